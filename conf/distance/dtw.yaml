@@ -1,0 +1,4 @@
+metric: dtw
+radius: null # in steps
+cost: squared # or absolute
+normalize: false

@@ -1,0 +1,3 @@
+metric: tam
+radius: null # in steps
+cost: squared # or absolute

@@ -1,0 +1,6 @@
+defaults:
+  - softclt
+  - _self_
+
+tau_instance: null
+tau_temporal: null

@@ -1,0 +1,2 @@
+name: classification
+head: svm # or linear, knn

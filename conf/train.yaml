@@ -1,0 +1,18 @@
+defaults:
+  - run
+  - method: softclt
+  - distance: dtw
+  - trainer: default
+  - _self_
+
+distance:
+  mode: auto # or precompute, on_demand
+  only: false # fill the cache, and stop
+
+seed: 0
+resume: null # a last.ckpt, or the folder that holds it
+progress: true
+
+hydra:
+  help:
+    header: "Train a SoftCLT encoder and evaluate it. Start with: +experiment=ucr"

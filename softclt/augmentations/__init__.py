@@ -1,0 +1,1 @@
+"""Random views of a batch. Every draw comes from a generator that the caller passes."""

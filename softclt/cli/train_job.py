@@ -1,0 +1,159 @@
+"""One training job, from its configuration to the files it leaves."""
+
+import logging
+import shlex
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from lightning import Trainer
+from torch import distributed
+
+from softclt.cli import output
+from softclt.cli.launch import is_sweep
+from softclt.cli.schema import DataConfig, TrainConfig
+from softclt.cli.scoring import check_task, run_task
+from softclt.cli.tracking import check_logger, tracking
+from softclt.data import Dataset, load_archive
+from softclt.data.dataset import describe
+from softclt.data.npy import read_npy
+from softclt.errors import InputError, require_count
+from softclt.files import cache_folder
+from softclt.series import Collection
+from softclt.training.checkpoint import save_checkpoint
+from softclt.training.distances import BatchDistances
+from softclt.training.model import Model
+from softclt.training.pretraining import Pretraining
+from softclt.training.ranks import Ranks
+from softclt.training.recipe import Recipe
+from softclt.training.recovery import Interrupted
+from softclt.training.trainer import make_trainer
+
+logger = logging.getLogger(__name__)
+
+
+def train(config: TrainConfig) -> None:
+    """All checks come before anything is written."""
+    recipe, trainer = _recipe(config), _trainer(config)
+    folder = Path(config.output_dir).expanduser()
+    resume = _checkpoint_to_resume(config.resume)
+    reuse = config.overwrite or (resume is not None and resume.resolve().parent == folder.resolve())
+    if not trainer.is_global_zero:
+        logging.getLogger("softclt").setLevel(logging.WARNING)
+    elif not config.distance.only:
+        check_logger(config.logger)
+        if not reuse:
+            output.require_unused(folder)
+    series, dataset, source = _load(config.data, config.cache_dir)
+    check_task(config.task, dataset)
+    run = Pretraining(
+        series, recipe, config.trainer.max_steps, config.distance.mode, resume, {"data": source}
+    )
+    device = trainer.strategy.root_device
+    if config.distance.only:
+        distances = BatchDistances(run.windows, recipe.measure(), device, Ranks())
+        distances.precompute(cache_folder(config.cache_dir), config.progress)
+        return
+    if not trainer.is_global_zero:
+        _fit(run, trainer, config, folder)
+        return
+
+    output.start_folder(folder, config, reuse)
+    with tracking(config, folder, "train") as tracker:
+        trainer.loggers = tracker.lightning_loggers()
+        started = time.perf_counter()
+        model = _fit(run, trainer, config, folder)
+        seconds = time.perf_counter() - started
+        # Whatever happens next, an earlier run's scores must not stand beside this model.
+        (folder / output.METRICS).unlink(missing_ok=True)
+        save_checkpoint(folder / output.MODEL, model)
+        tracker.log_checkpoint(folder / output.MODEL)
+        model.encoder.to(device)
+        scores = run_task(config.task, model, dataset)
+        metrics = {**scores, **run.metrics, "steps": run.max_steps, "train_seconds": seconds}
+        tracker.log_metrics(metrics)
+        output.report(folder, dataset.name if dataset else Path(source["path"]).name, metrics)
+
+
+def _recipe(config: TrainConfig) -> Recipe:
+    method = asdict(config.method)
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: method.pop(name) for name in names}
+
+    distance = asdict(config.distance)
+    del distance["mode"], distance["only"]
+    return Recipe(
+        encoder=take("n_features", "width", "depth"),
+        loss=take("tau_instance", "tau_temporal", "alpha", "instance_weight", "temporal_shape"),
+        distance=distance,
+        batch_size=config.trainer.batch_size,
+        max_length=config.trainer.max_length,
+        seed=config.seed,
+        **method,
+    )
+
+
+def _trainer(config: TrainConfig) -> Trainer:
+    settings = config.trainer
+    require_count("trainer.log_every", settings.log_every)
+    require_count("trainer.checkpoint_every", settings.checkpoint_every)
+    trainer = make_trainer(
+        settings.accelerator, settings.devices, settings.num_nodes, settings.precision
+    )
+    if trainer.world_size > 1 and is_sweep():
+        raise InputError(
+            "A sweep runs each job on one device, since every further rank would restart the "
+            "sweep. Drop -m, or set trainer.devices=1 and run jobs side by side with "
+            "hydra/launcher=joblib."
+        )
+    if trainer.world_size > settings.batch_size:
+        raise InputError(
+            f"trainer.batch_size is {settings.batch_size} series for all ranks together, "
+            f"too few for {trainer.world_size} ranks."
+        )
+    return trainer
+
+
+def _checkpoint_to_resume(resume: str | None) -> Path | None:
+    if resume is None:
+        return None
+    path = Path(resume).expanduser()
+    return path / output.LAST if path.is_dir() else path
+
+
+def _load(
+    data: DataConfig, cache_dir: str | None
+) -> tuple[Collection, Dataset | None, dict[str, Any]]:
+    """Return the training series, their labelled dataset if any, and where they came from."""
+    if data.path is not None:
+        path = Path(data.path).expanduser()
+        series = read_npy(path)
+        logger.info("%s: %s series; %s", path.name, f"{len(series):,}", describe(series))
+        return series, None, {"path": str(path.resolve())}
+    if data.name is None:
+        raise InputError("No data was chosen. Set data.name or data.path, or add +experiment=ucr.")
+    dataset = load_archive(data.name, data.root, cache_dir)
+    logger.info(dataset.describe())
+    root = data.root and str(Path(data.root).expanduser().resolve())
+    return dataset.train.series, dataset, {"name": dataset.name, "root": root}
+
+
+def _fit(run: Pretraining, trainer: Trainer, config: TrainConfig, folder: Path) -> Model:
+    try:
+        return run.fit(
+            trainer,
+            cache_folder(config.cache_dir),
+            config.progress,
+            config.trainer.log_every,
+            folder / output.LAST,
+            config.trainer.checkpoint_every,
+        )
+    except Interrupted as stop:
+        override = shlex.quote(f"resume='{stop.path}'")
+        logger.info("Stopped at step %d. To go on, repeat the command with %s", stop.step, override)
+        raise
+    finally:
+        if distributed.is_available() and distributed.is_initialized():
+            distributed.destroy_process_group()

@@ -1,0 +1,126 @@
+"""What the archive formats share: numbered lines, numbers, labels and a series per line."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from softclt.data.dataset import Split
+from softclt.errors import InputError
+from softclt.series import Collection, Floats, without_padding
+
+MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+
+
+class Line(NamedTuple):
+    path: Path
+    number: int
+    text: str
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.number}: {problem}")
+
+
+class Record(NamedTuple):
+    line: Line
+    channels: list[Floats]
+    label: str
+
+
+def read_lines(path: Path, comment_marks: tuple[str, ...]) -> list[Line]:
+    """Return the lines that hold something."""
+    text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return [
+        Line(path, number, line)
+        for number, line in enumerate(text.split("\n"), start=1)
+        if line.strip().strip(',;\t "') and not line.lstrip().startswith(comment_marks)
+    ]
+
+
+def split_at_data_tag(path: Path) -> tuple[list[Line], list[Line]]:
+    """Return the `@` lines before `@data`, and the lines after it."""
+    lines = [line._replace(text=line.text.strip()) for line in read_lines(path, ("#", "%"))]
+    for position, line in enumerate(lines):
+        if line.text.lower() == "@data":
+            return [one for one in lines[:position] if one.text[0] == "@"], lines[position + 1 :]
+    raise InputError(f"{path} has no @data line.")
+
+
+def as_number(cell: str) -> float | None:
+    try:
+        return float(cell.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def parse_values(cells: Sequence[str], line: Line) -> Floats:
+    try:
+        values = np.array(cells, dtype=np.float64)
+    except ValueError:
+        values = np.empty(len(cells))
+        for position, cell in enumerate(cells):
+            value = math.nan if cell.strip().lower() in MISSING else as_number(cell)
+            if value is None:
+                raise line.error(f"value {position + 1} is {cell[:40]!r}, not a number.") from None
+            values[position] = value
+    if np.isinf(values).any():
+        position = int(np.isinf(values).argmax())
+        raise line.error(f"value {position + 1} is infinite. Write NaN for a missing value.")
+    return values
+
+
+def parse_label(cell: str) -> str:
+    """Keep a label as written, except that 1, 1.0 and 1.000e+00 are one class."""
+    label = cell.strip()
+    if len(label) > 1 and label[0] == label[-1] and label[0] in "'\"":
+        label = label[1:-1]
+    if re.fullmatch(r"[+-]?\d+[.,]\d*([eE][+-]?\d+)?", label):
+        number = float(label.replace(",", "."))
+        return str(int(number)) if number.is_integer() else label
+    return label
+
+
+def require_declared_labels(records: Iterable[Record], declared: Sequence[str]) -> None:
+    """Catch a cut or shifted line. A header in another letter case is no such fault."""
+    known = {parse_label(label).casefold() for label in declared}
+    for record in records:
+        if known and record.label.casefold() not in known:
+            raise record.line.error(f"the label {record.label[:40]!r} is not in the header's list.")
+
+
+def assemble(path: Path, records: Sequence[Record]) -> Split:
+    if not records:
+        raise InputError(f"{path} holds no series.")
+    series = []
+    for line, channels, label in records:
+        if len(channels) != len(records[0].channels):
+            raise line.error(
+                f"{len(channels)} channels, where line {records[0].line.number} has "
+                f"{len(records[0].channels)}."
+            )
+        if label.lower() in ("", "?", "nan"):
+            raise line.error("the class label is missing.")
+        one = np.full((max(map(len, channels)), len(channels)), np.nan)
+        for column, channel in zip(one.T, channels, strict=True):
+            column[: len(channel)] = channel
+        series.append(one)
+    collection = without_padding(Collection.from_list(series), str(path))
+    if not collection.lengths.any():
+        raise InputError(f"{path} holds only missing values.")
+    return Split(collection.compact(), np.array([record.label for record in records]))
+
+
+def require_equal_lengths(records: Sequence[Record], reason: str) -> None:
+    lengths = [len(channel) for record in records for channel in record.channels]
+    usual = np.bincount(lengths, minlength=1).argmax()
+    for record in records:
+        for channel in record.channels:
+            if len(channel) != usual:
+                raise record.line.error(
+                    f"{len(channel)} values, where others have {usual}. {reason}"
+                )

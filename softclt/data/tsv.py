@@ -1,0 +1,90 @@
+"""The UCR table: a series per row, its class label first, padded with NaN."""
+
+import csv
+import re
+from pathlib import Path
+
+from softclt.data import text
+from softclt.data.dataset import Split
+
+_LABEL_NAMES = {"label", "labels", "class", "target", "y"}
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
+
+Row = tuple[text.Line, list[str]]
+
+
+def read_tsv(path: Path) -> Split:
+    rows = _without_heading(_split_cells(text.read_lines(path, ("#",))))
+    decimal_commas = _has_decimal_commas(rows)
+    records = []
+    for line, (first, *cells) in rows:
+        if decimal_commas:
+            cells = [cell.replace(",", ".") for cell in cells]
+        label = text.parse_label(first)
+        if re.fullmatch(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?", label):
+            raise line.error(f"the first column must be the class label, and it holds {label}.")
+        records.append(text.Record(line, [text.parse_values(cells, line)], label))
+    text.require_equal_lengths(records, "Pad shorter series with NaN.")
+    return text.assemble(path, records)
+
+
+def _split_cells(lines: list[text.Line]) -> list[Row]:
+    # The middle line is the least likely to be a title or to be cut short.
+    sample = lines[len(lines) // 2].text if lines else ""
+    separator = next((mark for mark in "\t;|," if mark in sample), None)
+
+    def cells(line: text.Line) -> list[str]:
+        if separator is None or '"' not in line.text:
+            return line.text.split(separator)
+        try:
+            return next(csv.reader([line.text], delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise line.error(f"{error}.") from error
+
+    return [(line, cells(line)) for line in lines]
+
+
+def _is_number(cell: str) -> bool:
+    return text.as_number(cell.replace(",", ".")) is not None
+
+
+def _without_heading(rows: list[Row]) -> list[Row]:
+    """Drop titles and column names above the first series."""
+    if not rows:
+        return rows
+    body = rows[len(rows) // 2 :]
+    body_labels = {cells[0].strip() for _, cells in body}
+    numeric_labels = all(map(_is_number, body_labels))
+    for position, (line, cells) in enumerate(rows):
+        names = [cell.strip().lower() for cell in cells]
+        if not _LABEL_NAMES.isdisjoint(names[1:]) and len(cells) == len(body[0][1]):
+            raise line.error("the class label must be the first column.")
+        if len(names) > 3 and names == [str(column) for column in range(len(names))]:
+            continue
+        if _is_number(names[0]) or cells[0].strip() in body_labels:
+            return rows[position:]
+        has_values = len(cells) > len(body[0][1]) / 2 and any(map(_is_number, names[1:]))
+        names_steps = names[1:3] in (["0", "1"], ["1", "2"]) and numeric_labels
+        if has_values and names[0] not in _LABEL_NAMES and not (names[0] and names_steps):
+            return rows[position:]
+    return []
+
+
+def _has_decimal_commas(rows: list[Row]) -> bool:
+    with_commas = [
+        (line, cell.strip())
+        for line, cells in rows
+        if "," in "".join(cells[1:])
+        for cell in cells[1:]
+        if "," in cell
+    ]
+    if not with_commas:
+        return False
+    has_points = any("." in cell for _, cells in rows for cell in cells[1:])
+    if has_points or all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in with_commas):
+        line, cell = with_commas[0]
+        raise line.error(
+            f"the comma in {cell[:40]!r} could mark decimals or thousands. "
+            "Write numbers with a decimal point and no thousands separator."
+        )
+    return True

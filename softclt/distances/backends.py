@@ -1,0 +1,46 @@
+"""The kernels behind a device name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from softclt.errors import InputError
+from softclt.kernels.cpu.matrix import matrix_totals
+from softclt.kernels.cpu.wavefront import paired_totals
+from softclt.kernels.warping import Advance, Warping
+from softclt.series import Collection, Floats
+
+
+class Backend(NamedTuple):
+    name: str
+    matrix_totals: Callable[[Collection, Collection, Warping, Advance | None], Floats]
+    paired_totals: Callable[[Collection, Collection, Warping], Floats]
+
+
+CPU = Backend("numba", matrix_totals, paired_totals)
+
+
+def triton_backend(device: str) -> Backend:
+    import torch
+
+    from softclt.kernels.gpu import matrix
+
+    return Backend(
+        "triton",
+        partial(matrix.matrix_totals, device=torch.device(device)),
+        partial(matrix.paired_totals, device=torch.device(device)),
+    )
+
+
+def backend_for(device: object) -> Backend:
+    kind, _, index = str(device).partition(":")
+    if kind == "cpu":
+        return CPU
+    if kind != "cuda" or (index and not index.isdecimal()):
+        raise InputError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
+    import torch
+
+    n_gpus = torch.cuda.device_count()
+    if int(index or 0) >= n_gpus:
+        raise InputError(f"device is {str(device)!r}, but PyTorch sees {n_gpus} CUDA GPUs.")
+    return triton_backend(str(device))

@@ -1,0 +1,82 @@
+"""Measures that compare step t with step t. They run as matrix products on the CPU."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softclt.distances.backends import Backend
+from softclt.distances.inputs import without_overflow
+from softclt.distances.measure import Measure
+from softclt.kernels.warping import Advance
+from softclt.series import Collection, Floats
+
+_VALUES_PER_BLOCK = 2**20
+# Below this share of the squared norms, the product form has lost too many digits.
+_CANCELLATION = 1e-5
+
+
+def _squared_differences(x: Floats, y: Floats) -> Floats:
+    difference = x - y
+    return np.einsum("ij,ij->i", difference, difference)
+
+
+@dataclass(frozen=True)
+class Euclidean(Measure):
+    needs_equal_lengths = True
+
+    def _points(self, x: Collection) -> Floats:
+        return x.compact().values.reshape(len(x), -1).astype(np.float64, copy=False)
+
+    def _from_squares(self, squares: Floats) -> Floats:
+        return np.sqrt(squares)
+
+    def matrix(
+        self, x: Collection, y: Collection, backend: Backend, advance: Advance | None = None
+    ) -> Floats:
+        x_points = self._points(x)
+        centre = x_points.mean(axis=0)
+        x_points = x_points - centre
+        y_points = x_points if y is x else self._points(y) - centre
+        x_norms, y_norms = (np.einsum("ij,ij->i", one, one) for one in (x_points, y_points))
+        out = np.empty((len(x), len(y)), x.values.dtype)
+        n_rows = max(1, min(256, _VALUES_PER_BLOCK // len(y)))
+        for top in range(0, len(x), n_rows):
+            rows = slice(top, top + n_rows)
+            columns = slice(top if y is x else 0, None)
+            mine, theirs = x_points[rows], y_points[columns]
+            norms = x_norms[rows, None] + y_norms[columns]
+            squares = (-2 * mine) @ theirs.T + norms
+            close = np.argwhere(squares <= _CANCELLATION * norms)
+            for some in np.array_split(close, 1 + len(close) * mine.shape[1] // _VALUES_PER_BLOCK):
+                i, j = some.T
+                squares[i, j] = _squared_differences(mine[i], theirs[j])
+            if y is x:
+                corner = squares[:, : len(mine)]
+                corner[:] = np.minimum(corner, corner.T)
+            out[rows, columns] = self._from_squares(squares)
+            if y is x:
+                out[columns, rows] = out[rows, columns].T
+            if advance:
+                advance(len(mine) / len(x))
+        return without_overflow(out)
+
+    def paired(self, x: Collection, y: Collection, backend: Backend) -> Floats:
+        squares = _squared_differences(self._points(x), self._points(y))
+        return without_overflow(self._from_squares(squares).astype(x.values.dtype))
+
+    def work(self, x: Collection) -> float:
+        return float(x.lengths[0] * x.n_channels + 200)
+
+
+@dataclass(frozen=True)
+class Cosine(Euclidean):
+    """One minus the cosine. A series of zeros is at 1 from all others, and at 0 from its like."""
+
+    def _points(self, x: Collection) -> Floats:
+        points = super()._points(x)
+        norms = np.linalg.norm(points, axis=1, keepdims=True)
+        # The extra axis gives a series of zeros a direction of its own.
+        return np.hstack([points / np.where(norms > 0, norms, 1), norms == 0])
+
+    def _from_squares(self, squares: Floats) -> Floats:
+        return squares / 2

@@ -1,0 +1,58 @@
+"""How kernels are specialised, compiled and cached."""
+
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from softclt.kernels.cpu.simd import VECTOR_BYTES
+from softclt.kernels.warping import Warping
+from softclt.series import Floats
+
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+inlined: Any = njit(
+    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+
+class Variant(NamedTuple):
+    """Constants that a kernel closes over, so that branches on them compile away."""
+
+    soft: bool
+    absolute: bool
+    counted: bool
+    univariate: bool
+    # Numba's cache watches a kernel's own file and closure, but not the helpers that it inlines.
+    source_checksum: int
+
+
+_SOURCE_CHECKSUM = zlib.crc32(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+@cache
+def _variant(soft: bool, absolute: bool, counted: bool, univariate: bool) -> Variant:
+    return Variant(soft, absolute, counted, univariate, _SOURCE_CHECKSUM)
+
+
+def variant_of(warping: Warping, n_channels: int) -> Variant:
+    return _variant(warping.gamma > 0, warping.absolute, warping.counted, n_channels == 1)
+
+
+@inlined
+def scratch(like: Floats, size: int) -> Floats:
+    """Allocate `size` values of `like`'s type, aligned so that no vector straddles cache lines."""
+    raw = np.empty(size + VECTOR_BYTES, like.dtype)
+    skip = -np.int64(raw.ctypes.data) % VECTOR_BYTES // raw.itemsize
+    return raw[skip : skip + size]
+
+
+@inlined
+def series_at(collection: Any, row: int) -> Floats:
+    """Index `Collection.arrays`."""
+    values, starts, lengths = collection
+    return values[starts[row] : starts[row] + lengths[row]]

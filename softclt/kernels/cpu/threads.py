@@ -1,0 +1,54 @@
+"""Spread kernels, which release the GIL, over threads.
+
+Plain threads are safe to fork after and to call from other threads, which Numba's own pools are
+not, and they leave the caller free to draw progress and to see Ctrl-C.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from numba.core import config
+
+from softclt.kernels.warping import Advance
+
+# Work is counted in cells of plain DTW. Below the first figure a thread costs more than it saves.
+_WORTH_A_THREAD = 2e6
+_WORK_PER_TASK = 1e9
+_TASKS_PER_THREAD = 4
+
+
+def run_ranges(
+    task: Callable[[int, int], object], n_items: int, work: float, advance: Advance | None = None
+) -> None:
+    """Call `task(first, stop)` on ranges that together cover `range(n_items)`."""
+    n_threads = max(1, min(config.NUMBA_NUM_THREADS, n_items, int(work / _WORTH_A_THREAD)))
+    n_tasks = n_threads * _TASKS_PER_THREAD if n_threads > 1 else 1
+    n_tasks = min(n_items, max(n_tasks, math.ceil(work / _WORK_PER_TASK)))
+    # Callers sort by rising cost, and the costly tasks should not come last.
+    pending = list(range(n_tasks))
+    lock = threading.Lock()
+
+    def drain() -> None:
+        try:
+            while True:
+                with lock:
+                    if not pending:
+                        return
+                    number = pending.pop()
+                task(number * n_items // n_tasks, (number + 1) * n_items // n_tasks)
+                if advance:
+                    with lock:
+                        advance(1 / n_tasks)
+        finally:
+            with lock:
+                pending.clear()
+
+    if n_threads == 1:
+        return drain()
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        helpers = [pool.submit(drain) for _ in range(n_threads - 1)]
+        drain()
+        for helper in helpers:
+            helper.result()

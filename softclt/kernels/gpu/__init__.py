@@ -1,0 +1,1 @@
+"""Triton kernels. Importing any of them imports torch."""

@@ -1,0 +1,5 @@
+"""Losses that take tensors and numbers, for use in any training loop."""
+
+from softclt.losses.softclt import SoftCLTLoss
+
+__all__ = ["SoftCLTLoss"]

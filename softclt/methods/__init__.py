@@ -1,0 +1,1 @@
+"""One LightningModule for each way of training an encoder."""

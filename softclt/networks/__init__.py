@@ -1,0 +1,5 @@
+"""Neural networks."""
+
+from softclt.networks.encoder import Encoder
+
+__all__ = ["Encoder"]

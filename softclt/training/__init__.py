@@ -1,0 +1,1 @@
+"""From series to a trained, saved encoder."""

@@ -1,0 +1,86 @@
+"""The checkpoint file: tensors and plain values only. docs/architecture.md gives the format."""
+
+import zipfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from lightning.fabric.utilities import move_data_to_device
+
+from softclt import __version__
+from softclt.data.scaling import Standardizer
+from softclt.errors import InputError
+from softclt.files import atomic_write
+from softclt.networks import Encoder
+from softclt.training.model import Model
+
+FORMAT_VERSION = 1
+
+
+class Checkpoint(NamedTuple):
+    model: Model
+    # The raw weights and the optimiser's moments, in a checkpoint that can be resumed.
+    training_state: dict[str, Any] | None = None
+
+
+def save_checkpoint(path: Path, model: Model, training_state: dict[str, Any] | None = None) -> None:
+    content = {
+        "format": "softclt",
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "encoder": model.encoder.settings,
+        "weights": dict(model.encoder.state_dict()),
+        "scaler": {
+            "mean": torch.tensor(model.scaler.mean),
+            "scale": torch.tensor(model.scaler.scale),
+        },
+        "record": model.record,
+        "training_state": training_state,
+    }
+    with atomic_write(path) as file:
+        torch.save(move_data_to_device(content, "cpu"), file)
+
+
+def load_checkpoint(path: str | Path) -> Checkpoint:
+    path = Path(path).expanduser()
+    content = _read(path)
+    if not isinstance(content, dict) or content.get("format") != "softclt":
+        raise InputError(f"{path} is not a softclt checkpoint.")
+    if content.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {content.get('format_version')!r}, and this softclt reads "
+            f"up to {FORMAT_VERSION}. Upgrade softclt."
+        )
+    try:
+        return Checkpoint(_model(content), content["training_state"])
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its parts do not fit together.") from error
+
+
+def _read(path: Path) -> Any:
+    if not path.is_file():
+        hint = f" Did you mean {path / 'model.ckpt'}?" if (path / "model.ckpt").is_file() else ""
+        raise InputError(f"There is no checkpoint file {path}.{hint}")
+    with path.open("rb") as file:
+        try:
+            # torch.load does not verify checksums, and would return damaged weights.
+            if zipfile.ZipFile(file).testzip() is not None:
+                raise InputError(f"{path} is damaged: a checksum does not match.")
+            file.seek(0)
+            return torch.load(file, map_location="cpu", weights_only=True)
+        except InputError:
+            raise
+        except Exception as error:  # A foreign file can make the unpickler raise anything.
+            raise InputError(f"{path} is cut short, or is not a softclt checkpoint.") from error
+
+
+def _model(content: dict[str, Any]) -> Model:
+    # On the meta device, sizes claimed by the file allocate nothing and draw no random numbers.
+    with torch.device("meta"):
+        encoder = Encoder(**content["encoder"])
+    encoder.load_state_dict(content["weights"], assign=True)
+    mean, scale = (content["scaler"][name].numpy() for name in ("mean", "scale"))
+    if not mean.shape == scale.shape == (encoder.settings["n_channels"],):
+        raise ValueError("The scaler has another number of channels.")
+    encoder.float().requires_grad_(False)
+    return Model(encoder, Standardizer(mean, scale), dict(content["record"]))

@@ -1,0 +1,119 @@
+"""The one training path."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from lightning import Trainer
+
+from softclt.data.scaling import Standardizer
+from softclt.data.windows import training_windows
+from softclt.errors import InputError, require_count
+from softclt.series import as_collection
+from softclt.training.checkpoint import load_checkpoint
+from softclt.training.data_module import SeriesDataModule
+from softclt.training.distances import choose_mode
+from softclt.training.model import Model
+from softclt.training.monitor import Monitor
+from softclt.training.recipe import Recipe
+from softclt.training.recovery import Recovery
+from softclt.training.trainer import quiet_lightning
+
+
+class Pretraining:
+    """One run. Building it checks the input and writes nothing; `fit` does the work.
+
+    `max_steps` defaults to TS2Vec's rule: 200, or 600 for more than 100,000 values. `notes` are
+    plain values to keep in the model's record.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        recipe: Recipe,
+        max_steps: int | None = None,
+        distance_mode: str = "auto",
+        resume: Path | None = None,
+        notes: dict[str, Any] | None = None,
+    ) -> None:
+        series = as_collection(X)
+        if series.lengths.max() < 2:
+            raise InputError("Training needs a series with at least 2 steps.")
+        if max_steps is None:
+            max_steps = 200 if series.lengths.sum() * series.n_channels <= 100_000 else 600
+        require_count("max_steps", max_steps, minimum=0)
+        self.recipe, self.max_steps = recipe, max_steps
+        self.scaler = Standardizer.fit(series)
+        self.windows = training_windows(series, recipe.max_length)
+        self.module = recipe.module(series.n_channels)
+        n_pairs_read = max_steps * recipe.batch_size * (recipe.batch_size - 1) // 2
+        self._record = {
+            **(notes or {}),
+            "recipe": asdict(recipe),
+            "data_checksum": series.checksum(),
+            "distance_mode": choose_mode(
+                distance_mode, self.windows, recipe.measure(), n_pairs_read
+            ),
+        }
+        if resume is not None:
+            self._restore(resume, distance_mode)
+        self.metrics: dict[str, float] = {}
+
+    def fit(
+        self,
+        trainer: Trainer,
+        cache_folder: Path | None = None,
+        progress: bool = False,
+        log_every: int = 10,
+        checkpoint: Path | None = None,
+        checkpoint_every: int = 100,
+    ) -> Model:
+        """Train, keeping a `checkpoint` that can be resumed. Return the averaged encoder."""
+        steps = range(self.module.average.n_steps, self.max_steps)
+        if steps:
+            mode = self._record["distance_mode"] if self.module.loss.needs_distances else None
+            progress = progress and trainer.is_global_zero
+            data = SeriesDataModule(
+                self.windows, self.scaler, self.recipe, steps, mode, cache_folder, progress
+            )
+            monitor = Monitor(data, log_every)
+            callbacks = trainer.callbacks  # type: ignore[attr-defined]
+            callbacks.append(monitor)
+            if checkpoint is not None:
+                callbacks.append(Recovery(data, self._model, checkpoint, checkpoint_every))
+            with quiet_lightning():
+                trainer.fit(self.module, datamodule=data)
+            self.metrics = monitor.last
+        return self._model()
+
+    def _model(self) -> Model:
+        average: Any = self.module.average
+        return Model(average.network, self.scaler, {**self._record, "n_steps": average.n_steps})
+
+    def _restore(self, path: Path, distance_mode: str) -> None:
+        model, state = load_checkpoint(path)
+        if state is None:
+            raise InputError(f"{path} holds no optimiser state. Resume from last.ckpt instead.")
+        try:
+            if distance_mode == "auto":
+                self._record["distance_mode"] = model.record["distance_mode"]
+            if model.record["data_checksum"] != self._record["data_checksum"]:
+                raise InputError(f"{path} was trained on other data.")
+            before, now = _settings(model.record), _settings(self._record)
+            changes = [
+                f"{k} was {before.get(k)}, not {now[k]}" for k in now if before.get(k) != now[k]
+            ]
+            if changes:
+                raise InputError(f"{path} was trained with other settings: {'; '.join(changes)}.")
+            if (n_steps := model.record["n_steps"]) > self.max_steps:
+                raise InputError(f"{path} is at step {n_steps}, past max_steps={self.max_steps}.")
+            self.module.restore(model.encoder, n_steps, state)
+        except (AttributeError, KeyError, RuntimeError, TypeError) as error:
+            raise InputError(f"{path} is damaged: its parts do not fit together.") from error
+
+
+def _settings(record: dict[str, Any]) -> dict[str, Any]:
+    flat = {"distance.mode": record["distance_mode"]}
+    for name, value in record["recipe"].items():
+        flat.update(value if isinstance(value, dict) else {name: value})
+    return flat
