@@ -1,38 +1,11 @@
-"""The TS2Vec encoder (Yue et al., 2022).
-
-Activations are `(time, series, channel)`. Seen as a channels-last image, that makes a dilated
-convolution a few matrix products on contiguous rows.
-"""
+"""The TS2Vec encoder (Yue et al., 2022)."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from softclt.errors import InputError, require_count
-
-
-def rounded_length(n_steps: int, per_octave: int = 8) -> int:
-    """Round up to one of a few lengths, since convolution libraries prepare each shape anew."""
-    unit = max(4, (1 << (n_steps.bit_length() - 1)) // per_octave)
-    return -(-n_steps // unit) * unit
-
-
-class Convolution(nn.Conv2d):
-    """A convolution along time that keeps the length."""
-
-    def __init__(self, n_inputs: int, n_outputs: int, n_taps: int, dilation: int = 1) -> None:
-        super().__init__(n_inputs, n_outputs, (n_taps, 1), dilation=(dilation, 1))
-        self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last)
-
-    def forward(self, x: Tensor, pointwise: bool = False) -> Tensor:
-        """With `pointwise`, skip the side taps, which the caller knows to read only padding."""
-        image, middle = x.unsqueeze(0).permute(0, 3, 1, 2), self.kernel_size[0] // 2
-        if pointwise or middle == 0:
-            image = functional.conv2d(image, self.weight[:, :, middle : middle + 1], self.bias)
-        else:
-            padding = (self.dilation[0], 0)
-            image = functional.conv2d(image, self.weight, self.bias, 1, padding, self.dilation)
-        return image.permute(0, 2, 3, 1).squeeze(0)
+from softclt.networks.convolution import Convolution, as_image, from_image
 
 
 class Block(nn.Module):
@@ -49,7 +22,7 @@ class Block(nn.Module):
             if inside is not None and not pointwise:
                 hidden = hidden.mul_(inside)
             hidden = convolution(hidden, pointwise)
-        return hidden + self.skip(x)
+        return hidden.add_(self.skip(x))
 
 
 class Encoder(nn.Module):
@@ -110,15 +83,17 @@ class Encoder(nn.Module):
         inside = None
         if lengths is not None:
             inside = torch.arange(n_steps, device=x.device).view(-1, 1, 1) < lengths.view(-1, 1)
-            inside = inside.to(hidden.dtype)
+            inside = as_image(inside.to(hidden.dtype))
 
         dilations = [2**k for k in range(len(self.blocks))]
         n_mixing = sum(dilation < (longest or n_steps) for dilation in dilations)
-        for block in self.blocks[:n_mixing]:
-            hidden = block(hidden, inside, pointwise=False)
+        blocks, image = list(self.blocks), as_image(hidden)
+        for block in blocks[:n_mixing]:
+            image = block(image, inside, pointwise=False)
         if steps is not None:
             rows = steps.T * n_series + torch.arange(n_series, device=x.device)
-            hidden = hidden.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
-        for block in self.blocks[n_mixing:]:
-            hidden = block(hidden, None, pointwise=True)
-        return hidden.transpose(0, 1)
+            hidden = from_image(image).flatten(0, 1).index_select(0, rows.flatten())
+            image = as_image(hidden.unflatten(0, rows.shape))
+        for block in blocks[n_mixing:]:
+            image = block(image, None, pointwise=True)
+        return from_image(image).transpose(0, 1)

@@ -11,7 +11,7 @@ import torch
 from softclt.augmentations.crops import draw_crops
 from softclt.data.scaling import Standardizer
 from softclt.methods.softclt import Batch
-from softclt.networks.encoder import rounded_length
+from softclt.networks.convolution import rounded_length
 from softclt.series import Collection, Floats, Indices
 from softclt.training.ranks import Ranks
 from softclt.training.recipe import Recipe

@@ -10,7 +10,7 @@ import torch
 from softclt.data.scaling import Standardizer
 from softclt.errors import InputError
 from softclt.networks import Encoder
-from softclt.networks.encoder import rounded_length
+from softclt.networks.convolution import rounded_length
 from softclt.series import Floats, Indices, as_collection
 
 # A CPU is fastest when a batch's activations fit its cache, and a GPU when they fill it.
