@@ -8,7 +8,7 @@ from softclt.series import Indices
 
 
 class Crops(NamedTuple):
-    """For each series, view 1 is `first` to `overlap_stop` and view 2 is `overlap_first` to `stop`."""
+    """Per series, view 1 is `first:overlap_stop` and view 2 is `overlap_first:stop`."""
 
     first: Indices
     overlap_first: Indices

@@ -31,6 +31,9 @@ def launch(config_name: str, schema: type[Config], job: Callable[[Config], None]
     # Hydra then raises its errors, where it would have printed them with a traceback.
     os.environ["HYDRA_FULL_ERROR"] = "1"
 
+    # Hydra's parser refuses a flag between two overrides.
+    sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))
+
     def task(config: DictConfig) -> None:
         _run_job(config, schema, job, show_traceback)
 

@@ -27,7 +27,8 @@ def check_logger(config: LoggerConfig) -> None:
         raise InputError(f"W&B cannot log in: {error} Fix that, or {_GO_OFFLINE}.") from error
     if not has_key:
         raise InputError(
-            f"logger=wandb needs an API key. Run `wandb login`, set WANDB_API_KEY, or {_GO_OFFLINE}."
+            "logger=wandb needs an API key. Run `wandb login`, set WANDB_API_KEY, "
+            f"or {_GO_OFFLINE}."
         )
 
 

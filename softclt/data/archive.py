@@ -1,9 +1,9 @@
 """UCR and UEA datasets by name: from a folder, from those inside aeon, or downloaded."""
 
-import importlib.util
 import logging
 import tempfile
 from collections.abc import Callable
+from importlib.metadata import distribution
 from pathlib import Path
 
 from softclt.data.arff import read_arff
@@ -58,9 +58,7 @@ def load_archive(
 
 def _bundled_folder() -> Path:
     # Importing aeon takes a second, and only a download needs it.
-    package = importlib.util.find_spec("aeon")
-    assert package is not None and package.origin is not None
-    return Path(package.origin).parent / "datasets" / "data"
+    return Path(str(distribution("aeon").locate_file("aeon/datasets/data")))
 
 
 def _entries(folder: Path) -> dict[str, Path]:

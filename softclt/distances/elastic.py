@@ -61,7 +61,7 @@ class DTW(Elastic):
     def finish(self, totals: Any, n: Any, m: Any) -> Any:
         total = totals[0]
         if self.normalize:
-            total = total / (n + m - 1 - totals[1])
+            total = total / (n + m - totals[1])
         if not self.warping.absolute:
             total **= 0.5
         return total
@@ -77,10 +77,10 @@ class TAM(Elastic):
         return hard_warping(self.radius, self.cost, counted=True)
 
     def finish(self, totals: Any, n: Any, m: Any) -> Any:
-        def out_of_phase(n_steps: Any) -> Any:
-            return (n_steps - totals[1]) / np.maximum(n_steps, 1)
+        def out_of_phase(length: Any) -> Any:
+            return (length - totals[1]) / np.maximum(length - 1, 1)
 
-        return out_of_phase(n - 1) + out_of_phase(m - 1) + out_of_phase(np.minimum(n, m) - 1)
+        return out_of_phase(n) + out_of_phase(m) + out_of_phase(np.minimum(n, m))
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,8 @@ class SoftDTWDivergence(SoftDTW):
         self, x: Collection, y: Collection, backend: Backend, advance: Advance | None = None
     ) -> Floats:
         values = super().matrix(x, y, backend, advance)
-        if y is x:
-            x_halves = y_halves = values.diagonal() / 2
-        else:
-            x_halves, y_halves = self._halves(x, backend), self._halves(y, backend)
+        x_halves = values.diagonal() / 2 if y is x else self._halves(x, backend)
+        y_halves = x_halves if y is x else self._halves(y, backend)
         values -= x_halves[:, None] + y_halves
         return values
 

@@ -18,7 +18,7 @@ class Warping(NamedTuple):
     """One recurrence.
 
     `gamma` is 0 for DTW. With `counted`, a kernel also returns the number of diagonal steps in the
-    shortest optimal path, from which its length and TAM follow.
+    shortest optimal path, the one into the first cell included. Its length and TAM follow.
     """
 
     radius: int = NO_BAND

@@ -90,6 +90,6 @@ class SoftCLTModule(LightningModule):
 
 
 def embedding_spread(embeddings: Tensor) -> Tensor:
-    """Measure collapse: 0 when all embeddings point one way, and near 1 when they point anywhere."""
+    """Measure collapse: 0 when all embeddings point one way, near 1 when they point anywhere."""
     directions = functional.normalize(embeddings.flatten(0, -2).float(), dim=1)
     return directions.var(dim=0, correction=0).sum().sqrt()

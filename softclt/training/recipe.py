@@ -15,7 +15,7 @@ from softclt.networks import Encoder
 
 @dataclass(frozen=True)
 class Recipe:
-    """`encoder`, `loss` and `distance` hold arguments of `Encoder`, `SoftCLTLoss` and `pairwise`."""
+    """The three dictionaries hold arguments of `Encoder`, `SoftCLTLoss` and `pairwise`."""
 
     encoder: dict[str, Any] = field(default_factory=dict)
     loss: dict[str, Any] = field(default_factory=dict)

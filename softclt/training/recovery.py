@@ -63,4 +63,5 @@ class Recovery(Callback):
         while self._handlers:
             signal.signal(*self._handlers.popitem())
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()

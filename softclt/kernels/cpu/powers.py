@@ -18,7 +18,7 @@ SMALLEST_EXPONENT = -60.0
 
 def _economised(taylor: list[float], domain: tuple[float, float], degree: int) -> tuple[float, ...]:
     """Shorten a power series by dropping its smallest Chebyshev terms. Highest power first."""
-    chebyshev = Polynomial(taylor).convert(domain=domain, kind=np.polynomial.Chebyshev)
+    chebyshev: Any = Polynomial(taylor).convert(domain=domain, kind=np.polynomial.Chebyshev)
     return tuple(chebyshev.cutdeg(degree).convert(kind=Polynomial).coef[::-1].tolist())
 
 

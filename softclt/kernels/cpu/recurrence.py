@@ -43,6 +43,13 @@ def add_cost(variant: Variant, difference: Any, total: Any) -> Any:
 
 
 @inlined
+def cost_slope(variant: Variant, difference: Any) -> Any:
+    if variant.absolute:
+        return if_less(0.0, difference, 1.0, if_less(difference, 0.0, -1.0, 0.0))
+    return difference + difference
+
+
+@inlined
 def softness(like: Floats, gamma: float) -> tuple[Any, Any]:
     """Return the factors that take costs to powers of two, and logarithms back to costs."""
     return splat(like, 1 / (gamma * _LN2)), splat(like, -gamma * _LN2)

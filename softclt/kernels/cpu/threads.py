@@ -19,11 +19,16 @@ _WORK_PER_TASK = 1e9
 _TASKS_PER_THREAD = 4
 
 
+def max_threads() -> int:
+    """The cores that this process may use, or `NUMBA_NUM_THREADS`."""
+    return int(config.NUMBA_NUM_THREADS)
+
+
 def run_ranges(
     task: Callable[[int, int], object], n_items: int, work: float, advance: Advance | None = None
 ) -> None:
     """Call `task(first, stop)` on ranges that together cover `range(n_items)`."""
-    n_threads = max(1, min(config.NUMBA_NUM_THREADS, n_items, int(work / _WORTH_A_THREAD)))
+    n_threads = max(1, min(max_threads(), n_items, int(work / _WORTH_A_THREAD)))
     n_tasks = n_threads * _TASKS_PER_THREAD if n_threads > 1 else 1
     n_tasks = min(n_items, max(n_tasks, math.ceil(work / _WORK_PER_TASK)))
     # Callers sort by rising cost, and the costly tasks should not come last.

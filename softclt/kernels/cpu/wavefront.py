@@ -67,7 +67,7 @@ def forward(
     origins: Any,
     costs: Any,
     moves: Any,
-) -> tuple[float, float]:
+) -> tuple[Any, Any]:
     """Run the recurrence on the output of `by_channel`. Return the last cell's total and count.
 
     With `origins`, every diagonal stays in `table`, cell (i, k - i) at `origins[k + 2] + i`.
@@ -127,18 +127,21 @@ def forward_in_linear_memory(
     return forward(variant, mine, theirs, len(x), len(y), radius, gamma, table, None, None, moves)
 
 
+@inlined
+def all_finite(series: Floats) -> bool:
+    finite = len(series) > 0
+    for value in series.flat:
+        finite &= bool(abs(value) < np.inf)
+    return finite
+
+
 @cache
 def pair_kernel(variant: Variant) -> Any:
     """Return the kernel for one unchecked pair, which gives NaN unless every value is finite."""
 
     @kernel
     def warp_pair(x: Floats, y: Floats, radius: int, gamma: float) -> tuple[float, float]:
-        finite = len(x) > 0 and len(y) > 0
-        for value in x.flat:
-            finite &= abs(value) < np.inf
-        for value in y.flat:
-            finite &= abs(value) < np.inf
-        if not finite:
+        if not (all_finite(x) and all_finite(y)):
             return np.nan, np.nan
         total, count = forward_in_linear_memory(variant, x, y, radius, gamma, None)
         return float(total), float(count)

@@ -3,7 +3,6 @@
 Only the last row of each strip goes through memory.
 """
 
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,9 +23,11 @@ _WORK_PER_LAUNCH = 5e11
 
 
 @triton.jit
-def _row_values(x: Any, top: Any, n_channels: Any, ROWS: tl.constexpr) -> Any:
+def _row_values(
+    x: tl.tensor, top: tl.tensor, n_channels: tl.tensor, ROWS: tl.constexpr
+) -> tuple[tl.tensor, ...]:
     """Load one channel of a strip. Rows above row 0 round the table up, and cost infinity."""
-    values: Any = ()
+    values = ()
     for r in tl.static_range(ROWS):
         values = values + (tl.load(x + (top + r) * n_channels, top + r >= 0, INF),)
     return values
@@ -34,22 +35,22 @@ def _row_values(x: Any, top: Any, n_channels: Any, ROWS: tl.constexpr) -> Any:
 
 @triton.jit(do_not_specialize=["first_task", "stop_task", "n_x", "n_y", "longest", "radius"])
 def lanes_kernel(
-    x_values: Any,
-    x_starts: Any,
-    x_lengths: Any,
-    y_blocks: Any,
-    block_starts: Any,
-    y_lengths: Any,
-    edges: Any,
-    out: Any,
-    soft_unit: Any,
-    first_task: Any,
-    stop_task: Any,
-    n_x: Any,
-    n_y: Any,
-    longest: Any,
-    n_channels: Any,
-    radius: Any,
+    x_values: tl.tensor,
+    x_starts: tl.tensor,
+    x_lengths: tl.tensor,
+    y_blocks: tl.tensor,
+    block_starts: tl.tensor,
+    y_lengths: tl.tensor,
+    edges: tl.tensor,
+    out: tl.tensor,
+    soft_unit: tl.tensor,
+    first_task: tl.tensor,
+    stop_task: tl.tensor,
+    n_x: tl.tensor,
+    n_y: tl.tensor,
+    longest: tl.tensor,
+    n_channels: tl.tensor,
+    radius: tl.tensor,
     MIRROR: tl.constexpr,
     BANDED: tl.constexpr,
     SOFT: tl.constexpr,
@@ -90,8 +91,8 @@ def lanes_kernel(
                 diagonal_count = zero
                 if COUNTED:
                     diagonal_count = tl.load(counts + (first - 1) * LANES, first > 0, 0)
-                lefts: Any = ()
-                left_counts: Any = ()
+                lefts = ()
+                left_counts = ()
                 for r in tl.static_range(ROWS):
                     lefts = lefts + (tl.where(top + r == -1, zero, INF),)
                     left_counts = left_counts + (zero,)
@@ -99,14 +100,14 @@ def lanes_kernel(
 
                 for j in range(first, tl.minimum(top + ROWS + any_highest, width)):
                     theirs = tl.load(y + j * n_channels * LANES)
-                    costs: Any = ()
+                    costs = ()
                     for r in tl.static_range(ROWS):
                         costs = costs + (cost_of(theirs - first_channel[r], ABSOLUTE),)
                     if not UNIVARIATE:
                         for channel in range(1, n_channels):
                             theirs = tl.load(y + (j * n_channels + channel) * LANES)
                             mine = _row_values(x + channel, top, n_channels, ROWS)
-                            sums: Any = ()
+                            sums = ()
                             for r in tl.static_range(ROWS):
                                 sums = sums + (costs[r] + cost_of(theirs - mine[r], ABSOLUTE),)
                             costs = sums
@@ -115,8 +116,8 @@ def lanes_kernel(
                     up_count = tl.load(counts + j * LANES) if COUNTED else zero
                     corner, corner_count = diagonal, diagonal_count
                     diagonal, diagonal_count = up, up_count
-                    cells: Any = ()
-                    cell_counts: Any = ()
+                    cells = ()
+                    cell_counts = ()
                     for r in tl.static_range(ROWS):
                         cost = costs[r]
                         if BANDED:

@@ -65,3 +65,25 @@ def count_step(
     count = tl.where(diagonal == best, diagonal_count + 1, 0)
     count = tl.maximum(count, tl.where(left == best, left_count, 0))
     return tl.maximum(count, tl.where(up == best, up_count, 0))
+
+
+@triton.jit
+def cost_slope(difference: tl.tensor, ABSOLUTE: tl.constexpr) -> tl.tensor:
+    if ABSOLUTE:
+        slope = (difference > 0).to(difference.dtype) - (difference < 0).to(difference.dtype)
+    else:
+        slope = 2 * difference
+    return slope
+
+
+@triton.jit
+def share_out(
+    amount: tl.tensor, diagonal: tl.tensor, up: tl.tensor, left: tl.tensor, per_unit: tl.tensor
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    floor = _finite(tl.minimum(tl.minimum(diagonal, left), up))
+    to_diagonal = tl.exp2((floor - diagonal) * per_unit)
+    to_up = tl.exp2((floor - up) * per_unit)
+    to_left = tl.exp2((floor - left) * per_unit)
+    # The sum is at least 1, unless all three are unreachable.
+    unit = amount / tl.maximum(to_diagonal + to_up + to_left, 1)
+    return unit * to_diagonal, unit * to_up, unit * to_left

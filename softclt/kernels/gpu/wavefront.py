@@ -4,7 +4,7 @@ Diagonal k holds the cells with i + j = k, stored from its first row in the band
 diagonal in blocks, so no length is too long.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import triton
@@ -41,11 +41,13 @@ class Pairs(NamedTuple):
 def launch_shape(longest_diagonal: int) -> dict[str, int]:
     block = min(max(triton.next_power_of_2(longest_diagonal), 32), _LARGEST_BLOCK)
     # Pipelining would read a diagonal before the barrier that completes it.
-    return {"BLOCK": block, "num_warps": block // 32, "num_stages": 1}
+    return {"BLOCK": block, "num_warps": max(block // 32, 1), "num_stages": 1}
 
 
 @triton.jit
-def rows_of_diagonal(k: Any, n: Any, m: Any, radius: Any) -> Any:
+def rows_of_diagonal(
+    k: tl.tensor, n: tl.tensor, m: tl.tensor, radius: tl.tensor
+) -> tuple[tl.tensor, ...]:
     """Return the range of i, end excluded. It is empty outside the table."""
     lowest, highest = band(n, m, radius)
     first = tl.maximum(tl.maximum(k - m + 1, 0), (k - highest + 1) >> 1)
@@ -54,8 +56,16 @@ def rows_of_diagonal(k: Any, n: Any, m: Any, radius: Any) -> Any:
 
 @triton.jit
 def read(
-    table: Any, k: Any, i: Any, n: Any, m: Any, radius: Any, width: Any, depth: Any, other: Any
-) -> Any:
+    table: tl.tensor,
+    k: tl.tensor,
+    i: tl.tensor,
+    n: tl.tensor,
+    m: tl.tensor,
+    radius: tl.tensor,
+    width: tl.tensor,
+    depth: tl.tensor,
+    other: tl.tensor,
+) -> tl.tensor:
     """Read rows `i` of diagonal `k` from a table whose `depth` diagonals take turns."""
     first, stop = rows_of_diagonal(k, n, m, radius)
     diagonal = table + ((k + depth) % depth).to(tl.int64) * width
@@ -64,8 +74,16 @@ def read(
 
 @triton.jit
 def predecessors(
-    table: Any, k: Any, i: Any, n: Any, m: Any, radius: Any, width: Any, depth: Any, other: Any
-) -> Any:
+    table: tl.tensor,
+    k: tl.tensor,
+    i: tl.tensor,
+    n: tl.tensor,
+    m: tl.tensor,
+    radius: tl.tensor,
+    width: tl.tensor,
+    depth: tl.tensor,
+    other: tl.tensor,
+) -> tuple[tl.tensor, ...]:
     diagonal = read(table, k - 2, i - 1, n, m, radius, width, depth, other)
     up = read(table, k - 1, i - 1, n, m, radius, width, depth, other)
     return (
@@ -77,19 +95,19 @@ def predecessors(
 
 @triton.jit(do_not_specialize=["n_padded", "m_padded", "radius", "width", "depth"])
 def forward_kernel(
-    x: Any,
-    y: Any,
-    x_lengths: Any,
-    y_lengths: Any,
-    tables: Any,
-    out: Any,
-    soft_unit: Any,
-    n_padded: Any,
-    m_padded: Any,
-    n_channels: Any,
-    radius: Any,
-    width: Any,
-    depth: Any,
+    x: tl.tensor,
+    y: tl.tensor,
+    x_lengths: tl.tensor,
+    y_lengths: tl.tensor,
+    tables: tl.tensor,
+    out: tl.tensor,
+    soft_unit: tl.tensor,
+    n_padded: tl.tensor,
+    m_padded: tl.tensor,
+    n_channels: tl.tensor,
+    radius: tl.tensor,
+    width: tl.tensor,
+    depth: tl.tensor,
     GIVEN_COSTS: tl.constexpr,
     SOFT: tl.constexpr,
     ABSOLUTE: tl.constexpr,

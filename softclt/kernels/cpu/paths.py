@@ -1,0 +1,109 @@
+"""Optimal paths, from one byte for each cell of the band."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from softclt.errors import require_memory
+from softclt.kernels.cpu.compiling import Variant, inlined, kernel, series_at, variant_of
+from softclt.kernels.cpu.threads import max_threads, run_ranges
+from softclt.kernels.cpu.wavefront import (
+    LEFT,
+    SLOWER_THAN_LANES,
+    UP,
+    all_finite,
+    forward_in_linear_memory,
+    rows_of_diagonal,
+    table_size,
+)
+from softclt.kernels.warping import Warping
+from softclt.series import Collection, Floats, Indices
+
+# Fixed groups keep the order of additions, and so the result, the same for any number of threads.
+_SERIES_PER_GROUP = 4
+
+
+@inlined
+def _path(variant: Variant, x: Floats, y: Floats, radius: int) -> tuple[Indices, float]:
+    n, m = len(x), len(y)
+    moves = np.empty(table_size(x, n, m, radius), np.uint8)
+    total = forward_in_linear_memory(variant, x, y, radius, 0.0, moves)[0]
+    if not total < np.inf:
+        return np.empty((0, 2), np.int64), total
+    origins, used = np.empty(n + m - 1, np.int64), 0
+    for k in range(n + m - 1):
+        first, stop = rows_of_diagonal(k, n, m, radius)
+        origins[k] = used - first
+        used += stop - first
+    path, position = np.empty((n + m - 1, 2), np.int64), n + m - 1
+    i, j = n - 1, m - 1
+    while i >= 0:
+        position -= 1
+        path[position, 0], path[position, 1] = i, j
+        move = moves[origins[i + j] + i]
+        i -= move != LEFT
+        j -= move != UP
+    return path[position:], total
+
+
+@cache
+def path_kernel(variant: Variant) -> Any:
+    """Return the kernel for one unchecked pair, which gives NaN unless every value is finite."""
+
+    @kernel
+    def find_path(x: Floats, y: Floats, radius: int, gamma: float) -> tuple[float, Indices]:
+        if not (all_finite(x) and all_finite(y)):
+            return np.nan, np.empty((0, 2), np.int64)
+        path, total = _path(variant, x, y, radius)
+        return float(total), path
+
+    return find_path
+
+
+def require_moves_fit(warping: Warping, n: int, m: int, n_threads: int = 1) -> None:
+    if n * m * n_threads > 2**30:
+        n_bytes = float(warping.n_cells(n, m)) * n_threads
+        require_memory(n_bytes, f"A path between {n:,} and {m:,} steps", "Set a radius.")
+
+
+@cache
+def _matches_kernel(variant: Variant) -> Any:
+    @kernel
+    def add_matches(
+        centre: Floats, y: Any, weights: Floats, radius: int, out: Any, first: int, stop: int
+    ) -> None:
+        totals, sums, masses = out
+        for row in range(first * _SERIES_PER_GROUP, min(stop * _SERIES_PER_GROUP, len(weights))):
+            series, group = series_at(y, row), row // _SERIES_PER_GROUP
+            path, total = _path(variant, centre, series, radius)
+            totals[row] = total
+            for position in range(len(path)):
+                i, j = path[position, 0], path[position, 1]
+                masses[group, i, 0] += weights[row]
+                for channel in range(series.shape[1]):
+                    sums[group, i, channel] += weights[row] * series[j, channel]
+
+    return add_matches
+
+
+def weighted_matches(
+    centre: Floats, y: Collection, weights: Floats, warping: Warping
+) -> tuple[Floats, Floats, Floats]:
+    """Warp every series to `centre`.
+
+    Return their totals and, for each step of `centre`, the weighted sum of the values matched with
+    it and the sum of their weights.
+    """
+    require_moves_fit(warping, len(centre), int(y.lengths.max()), max_threads())
+    n_groups = -(-len(y) // _SERIES_PER_GROUP)
+    out = (
+        np.empty(len(y)),
+        np.zeros((n_groups, *centre.shape)),
+        np.zeros((n_groups, len(centre), 1)),
+    )
+    add_matches = _matches_kernel(variant_of(warping, y.n_channels))
+    centre = np.array(centre, y.values.dtype, order="C")
+    task = partial(add_matches, centre, y.arrays, weights, warping.radius, out)
+    run_ranges(task, n_groups, 2 * SLOWER_THAN_LANES * len(y) * warping.work(y, y))
+    return out[0], out[1].sum(axis=0), out[2].sum(axis=0)

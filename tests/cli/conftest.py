@@ -1,0 +1,59 @@
+import json
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from softclt.cli import evaluate, train
+
+REPOSITORY = Path(__file__).parents[2]
+SMALL = ["+experiment=ucr", "method.n_features=12", "method.width=8", "trainer.accelerator=cpu"]
+
+
+class Commands:
+    """Runs the commands in a scratch folder: in this process, which is quick, or in a new one."""
+
+    def __init__(self, monkeypatch):
+        self._monkeypatch = monkeypatch
+
+    def _call(self, module, arguments):
+        self._monkeypatch.setattr(sys, "argv", ["command", *arguments])
+        module.main()
+
+    def train(self, *arguments):
+        self._call(train, [*SMALL, "trainer.max_steps=3", "progress=false", *arguments])
+
+    def evaluate(self, *arguments):
+        self._call(evaluate, arguments)
+
+    def start(self, *arguments, launcher=(), **options):
+        command = [sys.executable, *launcher, REPOSITORY / "train.py", *SMALL, *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, **pipes, **options)
+
+    def finish(self, process, status=0):
+        try:
+            output = process.communicate(timeout=240)[0]
+        finally:
+            process.kill()
+        assert process.returncode == status, output
+        assert "Traceback" not in output, output
+        return output
+
+    def metrics(self, folder):
+        return json.loads(Path(folder, "metrics.json").read_text())
+
+    def stored(self, path):
+        return torch.load(path, weights_only=True)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("handlers", "propagate", "level"):
+        logger = logging.getLogger("softclt")
+        monkeypatch.setattr(logger, name, getattr(logger, name))
+    return Commands(monkeypatch)

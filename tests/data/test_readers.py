@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from aeon.datasets import load_from_ts_file
+from numpy.testing import assert_allclose, assert_array_equal
+
+from softclt.data.archive import _READERS, _bundled_folder
+from softclt.data.npy import read_npy
+from softclt.errors import InputError
+
+TSV = "1\t0.5\t1.25\t-2.5\n2\t3.5\tNaN\t4.5\n1\t5.5\t6.5\tNaN\n"
+TS = "@classLabel true 1 2\n@data\n0.5,1.25,-2.5:1\n3.5,?,4.5:2\n5.5,6.5:1\n"
+ARFF = (
+    "@relation r\n@attribute a numeric\n@attribute b numeric\n@attribute c numeric\n"
+    "@attribute target {1,2}\n@data\n0.5,1.25,-2.5,1\n3.5,?,4.5,2\n5.5,6.5,?,1\n"
+)
+VALUES = [[0.5, 1.25, -2.5], [3.5, np.nan, 4.5], [5.5, 6.5, np.nan]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(suffix, text):
+        path = tmp_path / f"file{suffix}"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return _READERS[suffix](path)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "GunPoint/GunPoint_TRAIN.tsv",
+        "GunPoint/GunPoint_TRAIN.arff",
+        "BasicMotions/BasicMotions_TRAIN.arff",
+        "JapaneseVowels/JapaneseVowels_TRAIN.ts",
+    ],
+)
+def test_real_files_match_aeon(name):
+    path = _bundled_folder() / name
+    X, y = load_from_ts_file(str(path.with_suffix(".ts")))
+    split = _READERS[path.suffix](path)
+    assert_array_equal(np.char.lower(split.labels), y)
+    for ours, theirs in zip(split.series, X, strict=True):
+        assert_allclose(ours, theirs.T, atol=1e-6)
+
+
+@pytest.mark.parametrize(("suffix", "text"), [(".tsv", TSV), (".ts", TS), (".arff", ARFF)])
+@pytest.mark.parametrize(
+    "change",
+    [
+        str,
+        str.upper,
+        str.rstrip,
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace("\n", "\n\n  \n"),
+        lambda text: "Exported in 2024\n\n" + text,
+        lambda text: "# café\n".encode("latin-1") + text.encode(),
+    ],
+)
+def test_files_as_people_save_them(read, suffix, text, change):
+    split = read(suffix, change(text))
+    assert_array_equal(split.series.padded()[..., 0], VALUES)
+    assert split.labels.tolist() == ["1", "2", "1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TSV.replace("\t", ","),
+        TSV.replace("\t", "   "),
+        TSV.replace("\t", ";").replace(".", ","),
+        TSV.replace("NaN", ""),
+        TSV.replace("1\t", "1.0000000e+00\t"),
+        TSV.replace("\t", '","').replace("\n", '"\n"').join('""'),
+        "Class\tt0\tt1\tt2\n" + TSV,
+        "My data\t\t\t\n\t\t\t\nlabel\t0\t0.1\t0.2\n" + TSV,
+        "0\t1\t2\t3\n" + TSV,
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    split = read(".tsv", text)
+    assert_array_equal(split.series.padded()[..., 0], VALUES)
+    assert split.labels.tolist() == ["1", "2", "1"]
+
+
+def test_labels_keep_their_case(read):
+    assert read(".ts", "@classLabel true A a\n@data\n1,2:A\n3,4:a\n\n").labels.tolist() == [
+        "A",
+        "a",
+    ]
+    assert read(".tsv", "rare\t1\t2\nA\t3\t4\na\t5\t6\n").labels.tolist() == ["rare", "A", "a"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "message"),
+    [
+        (".tsv", TSV.replace("4.5", "oops"), "line 2: value 3 is 'oops'"),
+        (".tsv", TSV.replace("4.5", "inf"), "line 2: value 3 is infinite"),
+        (".tsv", TSV[:-5], "line 3: 2 values, where others have 3"),
+        (".tsv", TSV.replace("4.5", "4,500"), "line 2: .* decimals or thousands"),
+        (".tsv", TSV.replace("\n2", "\n"), "line 2: the class label is missing"),
+        (".tsv", "0.5\t1\t1\n0.7\t2\t2\n", "line 1: the first column must be the class label"),
+        (".tsv", "a\tb\tlabel\n5\t1\t1\n7\t2\t2\n", "line 1: the class label must be the first"),
+        (".tsv", "", "no series"),
+        (".tsv", TSV.encode("utf-16"), "not UTF-8"),
+        (".ts", TS[:-3], "line 5: no ':'"),
+        (".ts", TS.replace(":2", ":3"), "line 4: the label '3'"),
+        (".ts", TS.replace(":2", ":1,2:2"), "line 4: 2 channels"),
+        (".ts", "@equalLength true\n" + TS, "line 6: 2 values"),
+        (".ts", "@timeStamps true\n" + TS, "evenly spaced"),
+        (".ts", TS.replace("@data", ""), "no @data"),
+        (".arff", ARFF[:-5], "line 9: 1 values, where the header declares 3"),
+        (".arff", ARFF.replace("{1,2}", "numeric"), "must list the classes"),
+    ],
+)
+def test_errors_name_the_file_and_line(read, suffix, text, message):
+    with pytest.raises(InputError, match=f"file{suffix}.*{message}"):
+        read(suffix, text)
+
+
+@pytest.mark.parametrize(("suffix", "text"), [(".tsv", TSV), (".ts", TS), (".arff", ARFF)])
+def test_damage_gives_data_or_a_clear_error(read, rng, suffix, text):
+    n_refused = 0
+    for _ in range(300):
+        damaged = list(text)
+        for position in rng.integers(len(text), size=3):
+            damaged[position] = rng.choice([*"\t\n,:;'\"@{}?e-9 ", ""])
+        try:
+            split = read(suffix, "".join(damaged))
+            assert len(split.labels) == len(split.series)
+        except InputError:
+            n_refused += 1
+    assert n_refused > 100
+
+
+@pytest.mark.parametrize("dtype", ["float32", ">f8", "int16"])
+def test_npy_is_mapped_not_copied(tmp_path, dtype):
+    array = np.arange(24).reshape(2, 4, 3)
+    np.save(tmp_path / "x.npy", array.astype(dtype))
+    series = read_npy(tmp_path / "x.npy")
+    assert_array_equal(series.padded(), array)
+    np.load(tmp_path / "x.npy", mmap_mode="r+")[0, 0, 0] = 99
+    assert series[0][0, 0] == 99
+
+
+def test_bad_npy_files(tmp_path):
+    path = tmp_path / "x.npy"
+    np.save(path, np.zeros((9, 9)))
+    path.write_bytes(path.read_bytes()[:-8])
+    with pytest.raises(InputError, match="cut short"):
+        read_npy(path)
+    np.save(path, np.array([[None]]))
+    with pytest.raises(InputError, match="not an array of numbers"):
+        read_npy(path)

@@ -1,0 +1,39 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from softclt.networks import Encoder
+from tests import references
+
+
+def test_parameter_count():
+    assert sum(p.numel() for p in Encoder(1).parameters()) == 637_248
+
+
+# These shapes reach every way of computing a convolution.
+@pytest.mark.parametrize(("n_series", "n_steps"), [(1, 1), (3, 21), (8, 90), (9, 300), (3, 1100)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_padded_batch_matches_plain_convolutions_of_each_series(rng, device, n_series, n_steps):
+    torch.manual_seed(0)
+    encoder = Encoder(2, n_features=7, width=5).to(device, torch.float64)
+    x = torch.tensor(rng.normal(size=(n_series, n_steps, 2)), device=device)
+    x[torch.rand(x.shape) < 0.3] = torch.nan
+    visible = torch.rand(n_series, n_steps, device=device) < 0.7
+    lengths = torch.tensor([n_steps, *rng.integers(1, n_steps + 1, n_series - 1)], device=device)
+    steps = (torch.rand(n_series, 4, device=device) * lengths[:, None]).long()
+    weights = dict(encoder.named_parameters())
+    expected = [
+        references.encode(weights, x[b, :n], visible[b, :n])[steps[b]]
+        for b, n in enumerate(lengths)
+    ]
+    ours, theirs = (
+        (z, torch.autograd.grad(z.sin().sum(), list(weights.values())))
+        for z in (encoder(x, lengths, visible, steps), torch.stack(expected))
+    )
+    assert_close(ours, theirs)
+
+
+def test_one_missing_channel_leaves_the_others():
+    x = torch.tensor([[[1.0, torch.nan]], [[2.0, torch.nan]]])
+    first, second = Encoder(2)(x)
+    assert not torch.allclose(first, second)
