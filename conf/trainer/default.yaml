@@ -5,5 +5,6 @@ accelerator: auto # or cpu, gpu
 devices: 1
 num_nodes: 1
 precision: 32 # or bf16
+cuda_graphs: false
 log_every: 10
 checkpoint_every: 100

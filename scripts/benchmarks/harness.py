@@ -19,9 +19,10 @@ def print_machine(*packages: str) -> None:
 
 
 def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
-    """Warm up once, then return the fastest of the calls that fit in `budget` seconds."""
+    """Return the fastest of a first call, which may compile, and `budget` seconds of others."""
+    started = time.perf_counter()
     work()
-    times: list[float] = []
+    times = [time.perf_counter() - started]
     deadline = time.perf_counter() + budget
     while len(times) < 2 or time.perf_counter() < deadline:
         started = time.perf_counter()

@@ -58,6 +58,7 @@ class TrainerConfig:
     devices: Any
     num_nodes: int
     precision: str
+    cuda_graphs: bool
     log_every: int
     checkpoint_every: int
 

@@ -102,6 +102,8 @@ def _trainer(config: TrainConfig) -> Trainer:
     trainer = make_trainer(
         settings.accelerator, settings.devices, settings.num_nodes, settings.precision
     )
+    if settings.cuda_graphs and trainer.strategy.root_device.type != "cuda":
+        raise InputError("trainer.cuda_graphs needs a CUDA GPU, and this run is on the CPU.")
     if trainer.world_size > 1 and is_sweep():
         raise InputError(
             "A sweep runs each job on one device, since every further rank would restart the "
@@ -149,6 +151,7 @@ def _fit(run: Pretraining, trainer: Trainer, config: TrainConfig, folder: Path) 
             config.trainer.log_every,
             folder / output.LAST,
             config.trainer.checkpoint_every,
+            config.trainer.cuda_graphs,
         )
     except Interrupted as stop:
         override = shlex.quote(f"resume='{stop.path}'")

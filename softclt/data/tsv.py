@@ -8,6 +8,7 @@ from softclt.data import text
 from softclt.data.dataset import Split
 
 _LABEL_NAMES = {"label", "labels", "class", "target", "y"}
+_SUMMARY_NAMES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
 
 Row = tuple[text.Line, list[str]]
@@ -24,6 +25,10 @@ def read_tsv(path: Path) -> Split:
         if re.fullmatch(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?", label):
             raise line.error(f"the first column must be the class label, and it holds {label}.")
         records.append(text.Record(line, [text.parse_values(cells, line)], label))
+    if records and records[-1].label.lower() in _SUMMARY_NAMES:
+        line, _, label = records[-1]
+        if all(record.label != label for record in records[:-1]):
+            raise line.error(f"the row {label!r} is a summary, not a series. Remove it.")
     text.require_equal_lengths(records, "Pad shorter series with NaN.")
     return text.assemble(path, records)
 

@@ -108,7 +108,8 @@ class _Contrast(torch.autograd.Function):
         z, log_partition, weight_sums, valid = ctx.saved_tensors
         weight_sums = weight_sums * upstream
         # In z's own layout, so that nothing downstream has to transpose it.
-        gradient, parts = torch.empty_like(z), {}
+        gradient = torch.empty_like(z)
+        parts: dict[int, Tensor] = {}
 
         def add(members: slice, slope: Tensor, others: slice) -> None:
             part = _product(slope, z[:, others].mT)

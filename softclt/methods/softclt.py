@@ -10,6 +10,7 @@ from torch.nn import functional
 from softclt.augmentations.dropout import dropout_mask
 from softclt.losses import SoftCLTLoss
 from softclt.methods.averaging import WeightAverage
+from softclt.methods.graphs import Graphs
 from softclt.networks import Encoder
 
 
@@ -43,6 +44,7 @@ class SoftCLTModule(LightningModule):
         self.encoder, self.loss = encoder, loss
         self.learning_rate, self.weight_decay, self.dropout = learning_rate, weight_decay, dropout
         self.average = WeightAverage(encoder)
+        self.graphs: Graphs | None = None
         self._optimizer_state: dict[str, Any] | None = None
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -57,7 +59,8 @@ class SoftCLTModule(LightningModule):
         self.average.network.to(self.device)
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
-        z = self.encoder(batch.x, batch.lengths, batch.visible, batch.steps, batch.longest)
+        encode = self.graphs.encode if self.graphs else self.encoder
+        z = encode(batch.x, batch.lengths, batch.visible, batch.steps, batch.longest)
         views = z.transpose(0, 1)[: batch.overlap].unflatten(1, (2, -1))
         n_ranks = self.trainer.world_size
         if n_ranks > 1:
@@ -65,7 +68,8 @@ class SoftCLTModule(LightningModule):
             views = gathered.permute(1, 2, 0, 3, 4).flatten(2, 3)[:, :, : batch.n_series]
         generator = torch.Generator(self.device).manual_seed(batch.dropout_seed)
         noisy = views * dropout_mask(views.shape, self.dropout, generator)
-        terms = self.loss.terms(noisy, batch.distances, batch.overlaps, (self.global_rank, n_ranks))
+        shard = self.global_rank, n_ranks
+        terms = (self.graphs or self.loss).terms(noisy, batch.distances, batch.overlaps, shard)
         return {
             # The ranks' losses add up to the loss, and DDP takes the mean of their gradients.
             "loss": terms.total * n_ranks,

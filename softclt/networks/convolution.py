@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 # On a CPU, plain matrix products beat a call to oneDNN up to the first number of rows. From the
 # second, three pointwise weight gradients beat its dilated one.
@@ -115,7 +116,7 @@ class _GradientByTap(torch.autograd.Function):
         n_outputs, n_inputs = weight.shape[:2]
         early, late, every = slice(-dilation), slice(dilation, None), slice(None)
         taps = [
-            torch.nn.grad.conv2d_weight(
+            conv2d_weight(
                 as_image(x[inputs]), (n_outputs, n_inputs, 1, 1), as_image(gradient[outputs])
             ).flatten(1)
             for inputs, outputs in ((early, late), (every, every), (late, early))

@@ -9,6 +9,7 @@ from lightning import Trainer
 from softclt.data.scaling import Standardizer
 from softclt.data.windows import training_windows
 from softclt.errors import InputError, require_count
+from softclt.methods.graphs import Graphs
 from softclt.series import as_collection
 from softclt.training.checkpoint import load_checkpoint
 from softclt.training.data_module import SeriesDataModule
@@ -67,6 +68,7 @@ class Pretraining:
         log_every: int = 10,
         checkpoint: Path | None = None,
         checkpoint_every: int = 100,
+        cuda_graphs: bool = False,
     ) -> Model:
         """Train, keeping a `checkpoint` that can be resumed. Return the averaged encoder."""
         steps = range(self.module.average.n_steps, self.max_steps)
@@ -76,6 +78,8 @@ class Pretraining:
             data = SeriesDataModule(
                 self.windows, self.scaler, self.recipe, steps, mode, cache_folder, progress
             )
+            if cuda_graphs:
+                self.module.graphs = Graphs(self.module.encoder, self.module.loss)
             monitor = Monitor(data, log_every)
             callbacks = trainer.callbacks  # type: ignore[attr-defined]
             callbacks.append(monitor)

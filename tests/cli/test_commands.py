@@ -96,6 +96,7 @@ MISTAKES = {
     "data.path=none.npy": "No such file",
     "task.head=tree": "one of svm",
     "method.tau_instance=0": "tau_instance must be a positive",
+    "trainer.cuda_graphs=true": "needs a CUDA GPU",
     "trainer.devices=0": "devices must be",
     "trainer.devices=9": "too few for 9 ranks",
     "resume=old/model.ckpt": "Resume from last.ckpt",

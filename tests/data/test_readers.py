@@ -103,6 +103,7 @@ def test_labels_keep_their_case(read):
         (".tsv", TSV.replace("\n2", "\n"), "line 2: the class label is missing"),
         (".tsv", "0.5\t1\t1\n0.7\t2\t2\n", "line 1: the first column must be the class label"),
         (".tsv", "a\tb\tlabel\n5\t1\t1\n7\t2\t2\n", "line 1: the class label must be the first"),
+        (".tsv", TSV + "Total\t9\t7\t2\n", "line 4: .* is a summary"),
         (".tsv", "", "no series"),
         (".tsv", TSV.encode("utf-16"), "not UTF-8"),
         (".ts", TS[:-3], "line 5: no ':'"),

@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -155,6 +156,43 @@ def test_bf16_stays_close(X, accelerator):
     for run, precision in zip(runs, ("32", "bf16"), strict=True):
         fit(run, accelerator=accelerator, precision=precision)
     assert 0 < abs(runs[0].metrics["loss"] / runs[1].metrics["loss"] - 1) < 0.05
+
+
+@pytest.mark.parametrize("accelerator", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_graphs_train_the_same_weights(rng, monkeypatch, accelerator, ragged):
+    def capture(function, fixed_inputs):
+        """Keep a graph's rules without a GPU: one function, and inputs of fixed place and shape."""
+
+        def replay(*inputs):
+            assert [(t.shape, t.dtype) for t in inputs] == [
+                (t.shape, t.dtype) for t in fixed_inputs
+            ]
+            for fixed, given in zip(fixed_inputs, inputs, strict=True):
+                fixed.data.copy_(given)
+            return function(*inputs)
+
+        return replay
+
+    if accelerator == "cpu":
+        monkeypatch.setattr(torch.cuda, "make_graphed_callables", capture)
+    X = [rng.normal(size=rng.integers(9, 90) if ragged else 90) for _ in range(8)]
+    eager, replayed = (
+        fit(Pretraining(X, SMALL, 12), accelerator=accelerator, cuda_graphs=graphs).transform(X)
+        for graphs in (False, True)
+    )
+    assert_allclose(replayed, eager, atol=1e-4 if accelerator == "cpu" else 1e-2)
+
+
+def test_a_step_reads_no_value_on_the_host():
+    """Meta tensors have shapes but no values, so anything that would wait for a GPU raises."""
+    module = SMALL.module(n_channels=2).to("meta")
+    x, lengths = torch.empty(8, 40, 2, device="meta"), torch.empty(8, dtype=int, device="meta")
+    z = module.encoder(x, lengths, x[..., 0] > 0, x[..., 0].long(), 40)
+    views = z.transpose(0, 1).unflatten(1, (2, -1))
+    with mock.patch("torch.autocast"):
+        module.loss.terms(views, x[:4, :4, 0], lengths[:4]).total.backward()
+    assert all(weight.grad.shape == weight.shape for weight in module.parameters())
 
 
 @pytest.mark.gpu

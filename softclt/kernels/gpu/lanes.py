@@ -3,7 +3,6 @@
 Only the last row of each strip goes through memory.
 """
 
-
 import numpy as np
 import torch
 import triton
