@@ -117,6 +117,8 @@ def as_floats(data: Any, name: str) -> Floats:
         return data
     if hasattr(data, "detach"):
         data = data.detach().cpu()
+        # NumPy has no bfloat16.
+        data = data.double() if data.element_size() < 4 else data
     try:
         array = np.asanyarray(data)
         if array.dtype.kind in "cmM":

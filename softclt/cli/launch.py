@@ -73,7 +73,7 @@ def _run_job(
         if show_traceback:
             raise
         logger.error("Error: %s", error)
-        raise _AlreadyReported from None
+        raise (_AlreadyReported() if is_sweep() else SystemExit(1)) from None
 
 
 def _explain(error: Exception, schema: type[RunConfig]) -> str:

@@ -56,5 +56,9 @@ class SweepGuard(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
-        if (folder / "multirun.yaml").exists() and any(folder.glob("*/*")) and not config.overwrite:
+        if config.overwrite:
+            return
+        if (folder / CONFIG).exists():
+            sys.exit(f"Error: {_taken(folder, 'a run')}")
+        if (folder / "multirun.yaml").exists() and any(folder.glob("*/*")):
             sys.exit(f"Error: {_taken(folder, 'a sweep')}")

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import Trainer
 from torch import distributed
 
@@ -38,7 +39,8 @@ def train(config: TrainConfig) -> None:
     recipe, trainer = _recipe(config), _trainer(config)
     folder = Path(config.output_dir).expanduser()
     resume = _checkpoint_to_resume(config.resume)
-    reuse = config.overwrite or (resume is not None and resume.resolve().parent == folder.resolve())
+    in_place = resume is not None and resume.resolve().parent == folder.resolve()
+    reuse = config.overwrite or in_place
     if not trainer.is_global_zero:
         logging.getLogger("softclt").setLevel(logging.WARNING)
     elif not config.distance.only:
@@ -54,19 +56,21 @@ def train(config: TrainConfig) -> None:
     if config.distance.only:
         distances = BatchDistances(run.windows, recipe.measure(), device, Ranks())
         distances.precompute(cache_folder(config.cache_dir), config.progress)
+        logger.info("Cached. Runs with distance.mode=precompute will read it.")
         return
     if not trainer.is_global_zero:
         _fit(run, trainer, config, folder)
         return
 
     output.start_folder(folder, config, reuse)
+    # If this run fails, an earlier one's results must not stand beside its configuration.
+    for name in (output.METRICS, output.MODEL, *([] if in_place else [output.LAST])):
+        (folder / name).unlink(missing_ok=True)
     with tracking(config, folder, "train") as tracker:
         trainer.loggers = tracker.lightning_loggers()
         started = time.perf_counter()
         model = _fit(run, trainer, config, folder)
         seconds = time.perf_counter() - started
-        # Whatever happens next, an earlier run's scores must not stand beside this model.
-        (folder / output.METRICS).unlink(missing_ok=True)
         save_checkpoint(folder / output.MODEL, model)
         tracker.log_checkpoint(folder / output.MODEL)
         model.encoder.to(device)
@@ -153,6 +157,9 @@ def _fit(run: Pretraining, trainer: Trainer, config: TrainConfig, folder: Path) 
             config.trainer.checkpoint_every,
             config.trainer.cuda_graphs,
         )
+    except torch.OutOfMemoryError as error:
+        advice = "Lower trainer.batch_size or trainer.max_length, or set trainer.precision=bf16."
+        raise InputError(f"The GPU ran out of memory. {advice}") from error
     except Interrupted as stop:
         override = shlex.quote(f"resume='{stop.path}'")
         logger.info("Stopped at step %d. To go on, repeat the command with %s", stop.step, override)

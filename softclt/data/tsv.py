@@ -2,6 +2,8 @@
 
 import csv
 import re
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 from softclt.data import text
@@ -49,28 +51,34 @@ def _split_cells(lines: list[text.Line]) -> list[Row]:
     return [(line, cells(line)) for line in lines]
 
 
+def _number(cell: str) -> float | None:
+    return text.as_number(cell.replace(",", "."))
+
+
 def _is_number(cell: str) -> bool:
-    return text.as_number(cell.replace(",", ".")) is not None
+    return _number(cell) is not None
 
 
 def _without_heading(rows: list[Row]) -> list[Row]:
     """Drop titles and column names above the first series."""
     if not rows:
         return rows
-    body = rows[len(rows) // 2 :]
-    body_labels = {cells[0].strip() for _, cells in body}
-    numeric_labels = all(map(_is_number, body_labels))
+    width = len(rows[len(rows) // 2][1])
+    counts = Counter(cells[0].strip() for _, cells in rows)
+    numeric_labels = all(_is_number(cells[0]) for _, cells in rows[len(rows) // 2 :])
     for position, (line, cells) in enumerate(rows):
         names = [cell.strip().lower() for cell in cells]
-        if not _LABEL_NAMES.isdisjoint(names[1:]) and len(cells) == len(body[0][1]):
+        if not _LABEL_NAMES.isdisjoint(names[1:]) and len(cells) == width:
             raise line.error("the class label must be the first column.")
         if len(names) > 3 and names == [str(column) for column in range(len(names))]:
             continue
-        if _is_number(names[0]) or cells[0].strip() in body_labels:
+        if _is_number(names[0]) or (names[0] and counts[cells[0].strip()] > 1):
             return rows[position:]
-        has_values = len(cells) > len(body[0][1]) / 2 and any(map(_is_number, names[1:]))
-        names_steps = names[1:3] in (["0", "1"], ["1", "2"]) and numeric_labels
-        if has_values and names[0] not in _LABEL_NAMES and not (names[0] and names_steps):
+        numbers = [number for number in map(_number, names[1:]) if number is not None]
+        is_title = len(cells) <= width / 2 or not numbers
+        # Columns may be named by their step or time, but `y` may also be the label of a class.
+        names_times = names[0] in _LABEL_NAMES or (names[0] and numeric_labels)
+        if not is_title and not (names_times and all(a < b for a, b in pairwise(numbers))):
             return rows[position:]
     return []
 

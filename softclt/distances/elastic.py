@@ -100,6 +100,11 @@ class SoftDTW(Elastic):
 class SoftDTWDivergence(SoftDTW):
     matrices_held = 2
 
+    @property
+    def is_fair_to_unequal_lengths(self) -> bool:
+        """Unequal lengths widen the band of x with y but not of x with x, and so look alike."""
+        return self.radius is None
+
     def matrix(
         self, x: Collection, y: Collection, backend: Backend, advance: Advance | None = None
     ) -> Floats:

@@ -71,6 +71,11 @@ def comparable(x: Collection, y: Collection) -> tuple[Collection, Collection]:
 
 
 def complete_pair(x: Any, y: Any) -> tuple[Collection, Collection]:
+    x, y = as_series(x, "x"), as_series(y, "y")
+    if len(x) == len(y) == 1 < x.shape[1] and x is not y:
+        raise InputError(
+            "x and y are each one time step. Channels go last here, so pass x.T and y.T."
+        )
     return comparable(complete_series(x, "x"), complete_series(y, "y"))
 
 

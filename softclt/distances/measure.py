@@ -18,6 +18,10 @@ class Measure(ABC):
         """The peak memory of `matrix`, in multiples of its result."""
         return 1
 
+    @property
+    def is_fair_to_unequal_lengths(self) -> bool:
+        return not self.needs_equal_lengths
+
     @abstractmethod
     def matrix(
         self, x: Collection, y: Collection, backend: Backend, advance: Advance | None = None

@@ -26,9 +26,16 @@ from softclt.kernels.cpu.wavefront import pair_kernel
 from softclt.series import Floats, Indices, as_series
 
 
-@lru_cache(maxsize=256, typed=True)
-def _plan(kernel_for: Any, kind: Any, *options: Any) -> tuple[Elastic, list[Any]]:
+def _plan(*settings: Any) -> tuple[Elastic, list[Any]]:
     """Check settings once, since for short series that takes longer than the distance."""
+    try:
+        return _cached_plan(*settings)
+    except TypeError:  # An unhashable setting, which the checks will name.
+        return _cached_plan.__wrapped__(*settings)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _cached_plan(kernel_for: Any, kind: Any, *options: Any) -> tuple[Elastic, list[Any]]:
     measure = kind(*options)
     return measure, [kernel_for(variant_of(measure.warping, channels)) for channels in (1, 2)]
 
@@ -39,7 +46,7 @@ def _run(x: Any, y: Any, plan: tuple[Elastic, list[Any]]) -> tuple[float, Any]:
     warping = measure.warping
     x, y = as_series(x, "x"), as_series(y, "y")
     results = (math.nan, 0.0)
-    if x.dtype is y.dtype and x.shape[1] == y.shape[1]:
+    if x.dtype is y.dtype and x.shape[1] == y.shape[1] and (len(x) > 1 or x is y):
         results = kernels[x.shape[1] > 1](x, y, warping.radius, warping.gamma)
     if math.isnan(results[0]):
         x, y = (one[0] for one in complete_pair(x, y))

@@ -105,6 +105,12 @@ class _Contrast(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        # Recomputed tiles must round as they did in the forward pass.
+        with torch.autocast(upstream.device.type, enabled=False):
+            return _Contrast.gradient(ctx, upstream), None, None
+
+    @staticmethod
+    def gradient(ctx: Any, upstream: Tensor) -> Tensor:
         z, log_partition, weight_sums, valid = ctx.saved_tensors
         weight_sums = weight_sums * upstream
         # In z's own layout, so that nothing downstream has to transpose it.
@@ -134,7 +140,7 @@ class _Contrast(torch.autograd.Function):
                 add(columns, slope.mT, rows)
             if columns.stop == z.shape[1]:
                 gradient[:, rows] = parts.pop(rows.start)
-        return gradient, None, None
+        return gradient
 
 
 def contrast(z: Tensor, weights: Weights, valid: Tensor | None = None) -> Tensor:

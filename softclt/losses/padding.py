@@ -14,7 +14,7 @@ def checked_lengths(lengths: Any, name: str, batch: Tensor, n_steps: int) -> Ten
         return torch.full((len(batch),), n_steps, device=batch.device)
     lengths = torch.as_tensor(lengths)
     if lengths.shape != (len(batch),) or lengths.is_floating_point():
-        raise InputError(f"{name} must hold {len(batch)} whole numbers, one for each pair.")
+        raise InputError(f"{name} must hold {len(batch)} whole numbers, one for each series.")
     if lengths.is_cpu and not ((lengths >= 1) & (lengths <= n_steps)).all():
         raise InputError(f"{name} must be between 1 and {n_steps}; got {lengths.tolist()}.")
     return lengths.to(batch.device, torch.int64, non_blocking=lengths.is_cpu).clamp(1, n_steps)

@@ -97,6 +97,8 @@ class SoftDTWLoss(nn.Module):
         unusable = ~(costs > -torch.inf)
         inside = (rows < n[:, None])[:, :, None] & (columns < m[:, None])[:, None]
         values = self._warp(costs.to(_precision(costs.dtype)).masked_fill(unusable, 0), None, n, m)
+        # With every path forbidden there is no alignment, and so no gradient.
+        values = values.masked_fill(values.isinf(), torch.inf)
         return values.masked_fill((unusable & inside).flatten(1).any(dim=1), torch.nan)
 
     def _warp(self, x: Tensor, y: Tensor | None, n: Tensor, m: Tensor) -> Tensor:
@@ -153,14 +155,14 @@ def with_numba(
 def with_triton(
     x: Tensor, y: Tensor | None, n: Tensor, m: Tensor, warping: Warping, with_gradient: bool
 ) -> Results:
-    from softclt.kernels.gpu.gradients import gradients
+    from softclt.kernels.gpu.gradients import gradients, table_width
     from softclt.kernels.gpu.wavefront import Pairs, forward
 
     if y is None:
         pairs = Pairs(x.contiguous(), None, n, m)
     else:
         pairs = Pairs(x.mT.contiguous(), y.mT.contiguous(), n, m)
-    width = pairs.longest_diagonal(warping.radius, ragged=True)
+    width = table_width(pairs, warping)
     if not with_gradient:
         return forward(pairs, warping, width)[0][0].clone(), None, None
     totals, to_x, to_y = gradients(pairs, warping, width)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from softclt.errors import InputError, require_choice, require_positive, require_share
 from softclt.losses.assignments import TEMPORAL_SHAPES, TemporalWeights, instance_weights
 from softclt.losses.contrast import contrast
+from softclt.losses.padding import checked_lengths
 
 
 class LossTerms(NamedTuple):
@@ -81,11 +82,7 @@ class SoftCLTLoss(nn.Module):
                 f"got {tuple(z1.shape)} and {tuple(z2.shape)}."
             )
         if lengths is not None:
-            lengths = torch.as_tensor(lengths, device=z1.device).clamp(0, z1.shape[1])
-            if lengths.shape != (len(z1),):
-                raise InputError(
-                    f"lengths must be shaped ({len(z1)},); got {tuple(lengths.shape)}."
-                )
+            lengths = checked_lengths(lengths, "lengths", z1, z1.shape[1])
         views = torch.stack([z1.transpose(0, 1), z2.transpose(0, 1)], dim=1)
         return self.terms(views, distances, lengths).total
 

@@ -101,7 +101,7 @@ class BatchDistances:
 
     def _prepare(self, rows: Indices) -> Collection:
         series = interpolate_missing(to_unit_range(self._series.select(rows)))
-        if self._measure.needs_equal_lengths and (series.lengths != self._longest).any():
+        if not self._measure.is_fair_to_unequal_lengths and (series.lengths != self._longest).any():
             return resample(series, self._longest)
         return series
 

@@ -26,6 +26,8 @@ class Model:
     record: dict[str, Any]
 
     @torch.inference_mode()
+    # cuDNN's default of TF32 would make an embedding depend on its batch in the third digit.
+    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
     def transform(self, X: Any) -> Floats:
         """Return `(n_series, n_features)`: each series' embedding, max-pooled over time."""
         series, settings = as_collection(X), self.encoder.settings

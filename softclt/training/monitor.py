@@ -17,7 +17,7 @@ class Diverged(InputError):
     def __init__(self, step: int) -> None:
         super().__init__(
             f"Training diverged by step {step}: the loss or the weights are no longer finite. "
-            "Lower method.learning_rate."
+            "Start again with a lower method.learning_rate."
         )
 
 

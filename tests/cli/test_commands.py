@@ -101,6 +101,7 @@ MISTAKES = {
     "trainer.devices=9": "too few for 9 ranks",
     "resume=old/model.ckpt": "Resume from last.ckpt",
     "resume=old seed=3 output_dir=old": "seed was 0, not 3",
+    "-m seed=0,1 output_dir=old": "already holds a run",
     "output_dir=old": "already holds model.ckpt",
     "output_dir=old overwrite=true data.name=Nothing": "No dataset Nothing",
     "evaluate": "checkpoint is required",
@@ -122,7 +123,7 @@ def test_a_mistake_gives_one_message_and_changes_nothing(run, capsys):
         with pytest.raises(SystemExit) as stop:
             run.evaluate(*words[1:]) if words[0] == "evaluate" else run.train(*words)
         lines = [*capsys.readouterr().err.splitlines(), str(stop.value.code)]
-        (error,) = [line for line in lines if line.startswith("Error: ")]
+        (error,) = [line for line in lines if line.startswith("Error")]
         assert stop.value.code
         assert message in error, overrides
         assert snapshot() == before, overrides

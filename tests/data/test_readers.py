@@ -85,6 +85,11 @@ def test_tables_as_people_save_them(read, text):
     assert split.labels.tolist() == ["1", "2", "1"]
 
 
+@pytest.mark.parametrize("labels", ["YYNNN", "YNNNN", ["target"] * 2 + ["other"] * 5])
+def test_a_class_is_not_taken_for_a_header(read, labels):
+    assert read(".tsv", "".join(f"{y}\t3\t1\t2\n" for y in labels)).labels.tolist() == list(labels)
+
+
 def test_labels_keep_their_case(read):
     assert read(".ts", "@classLabel true A a\n@data\n1,2:A\n3,4:a\n\n").labels.tolist() == [
         "A",

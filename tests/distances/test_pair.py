@@ -29,7 +29,7 @@ FUNCTIONS = [
 def random_cases(n_cases, equal_lengths=False):
     rng = np.random.default_rng(1)
     for _ in range(n_cases):
-        n, m = rng.integers(1, 45, 2)
+        n, m = rng.integers((2, 1), 45)
         n_channels, radius = rng.choice([1, 3]), rng.choice([None, 0, 1, 4, 50])
         x, y = (rng.normal(size=(k, n_channels)) for k in (n, n if equal_lengths else m))
         yield x, y, radius
@@ -116,6 +116,10 @@ class TestInput:
         y, nan = [0.5, 2, 1, 7], np.nan
         assert function([nan, 1, nan, nan, 4, nan, nan], y) == function([1, 1, 2, 3, 4], y)
 
+    def test_channels_first(self, function):
+        with pytest.raises(InputError, match=r"x\.T"):
+            function(np.zeros((1, 9)), np.ones((1, 9)))
+
     def test_mixed_types(self, function):
         x, y = np.arange(12)[::2], np.array([1, 5, 2], np.float32)
         assert function(x, y) == function(x.astype(float), y.astype(float))
@@ -126,6 +130,7 @@ class TestInput:
             (np.zeros((4, 3)), {"radius": 0.1}, "in steps"),
             (np.zeros((4, 3)), {"radius": 1.0}, "in steps"),
             (np.zeros((4, 3)), {"radius": -1}, "in steps"),
+            (np.zeros((4, 3)), {"radius": [3]}, "in steps"),
             (np.zeros((4, 3)), {"cost": "cubic"}, "squared, absolute"),
             (np.zeros((4, 2)), {}, "2 and 3 channels"),
             (np.zeros((0, 3)), {}, "x has no values"),

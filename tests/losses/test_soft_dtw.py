@@ -45,9 +45,10 @@ def test_diagonals_longer_than_a_block_and_batches_in_parts(draw, backend, monke
     if backend == "interpreter":
         monkeypatch.setattr("softclt.kernels.gpu.wavefront._LARGEST_BLOCK", 2)
     costs = draw(2, 6, 5)
-    expected = torch.stack([references.soft_dtw_of_costs(one, 1.0) for one in costs])
+    expected = torch.stack([references.soft_dtw_of_costs(one, 1.0, 2) for one in costs])
     assert_close(
-        with_gradients(SoftDTWLoss().from_costs(costs), costs), with_gradients(expected, costs)
+        with_gradients(SoftDTWLoss(radius=2).from_costs(costs), costs),
+        with_gradients(expected, costs),
     )
 
 
@@ -71,15 +72,17 @@ def test_nan_is_padding_or_a_gap(draw):
 
 
 def test_forbidden_and_nan_costs(draw):
-    costs = draw(2, 4, 4)
+    costs = draw(3, 4, 4)
     with torch.no_grad():
         costs[0].masked_fill_(~torch.eye(4, dtype=bool, device=costs.device), torch.inf)
-        costs[1, 1, 2] = torch.nan
+        costs[1, 1, 2], costs[2, 1] = torch.nan, torch.inf
     values = SoftDTWLoss().from_costs(costs)
-    values[0].backward()
+    values.sum().backward()
     assert_close(values[0], costs[0].trace())
     assert_close(costs.grad[0], torch.eye(4).to(costs))
     assert values[1].isnan()
+    assert values[2] == torch.inf
+    assert not costs.grad[1:].any()
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 1.0, 1e4])

@@ -89,8 +89,7 @@ def test_autocast_changes_nothing(rng):
     z = torch.tensor(rng.normal(size=(2, 3, 8, 5)), dtype=torch.bfloat16, requires_grad=True)
     expected = with_gradients(SoftCLTLoss(None)(*z.float()), z)
     with torch.autocast("cpu", torch.bfloat16):
-        loss = SoftCLTLoss(None)(*z)
-    assert_close(with_gradients(loss, z), expected)
+        assert_close(with_gradients(SoftCLTLoss(None)(*z), z), expected, rtol=0, atol=0)
 
 
 def test_errors():

@@ -48,6 +48,12 @@ def test_on_demand_equals_the_matrix(rng, metric):
     assert_allclose(on_demand(rows), precomputed(X, metric=metric)(rows), atol=1e-6)
 
 
+def test_a_difference_in_length_does_not_count_as_likeness():
+    X = [np.sin(np.linspace(0, 6, n) + phase) for n, phase in ((50, 0), (50, 0.01), (100, 0.5))]
+    distances = precomputed(X, metric="soft_dtw", radius=2)(np.arange(3))
+    assert distances[0, 1] < distances[0, 2]
+
+
 def test_the_cache_is_keyed_by_content_and_settings(rng, tmp_path, monkeypatch):
     X, rows = rng.normal(size=(5, 9)), np.arange(5)
     miss = precomputed(X, tmp_path)(rows)

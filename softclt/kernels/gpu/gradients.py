@@ -11,7 +11,6 @@ from softclt.kernels.gpu.recurrence import INF, cost_slope, share_out, softness
 from softclt.kernels.gpu.wavefront import (
     Pairs,
     forward,
-    launch_shape,
     predecessors,
     read,
     rows_of_diagonal,
@@ -83,6 +82,17 @@ def backward_kernel(
         tl.debug_barrier()
 
 
+def table_width(pairs: Pairs, warping: Warping) -> int:
+    """Allow for any lengths, unless reading them from the device could save gigabytes."""
+    n, m, _ = pairs.sizes
+    width = pairs.longest_diagonal(warping.radius, max(n, m))
+    n_bytes = len(pairs.x) * (n + m + 1) * width * pairs.x.element_size()
+    if n_bytes <= _TABLE_BYTES or warping.radius >= min(n, m):
+        return width
+    difference = int((pairs.x_lengths - pairs.y_lengths).abs().max())
+    return pairs.longest_diagonal(warping.radius, difference)
+
+
 def gradients(
     pairs: Pairs, warping: Warping, width: int
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
@@ -112,7 +122,7 @@ def gradients(
                 tables.shape[2],
                 GIVEN_COSTS=pairs.y is None,
                 ABSOLUTE=warping.absolute,
-                **launch_shape(width),
+                **pairs.launch_shape(warping.radius),
             )
         del tables
     return totals, x_gradient, y_gradient

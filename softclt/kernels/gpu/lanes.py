@@ -8,7 +8,7 @@ import torch
 import triton
 import triton.language as tl
 
-from softclt.kernels.gpu.launching import n_processors, on_device_of, upload
+from softclt.kernels.gpu.launching import n_processors, on_device_of, require_device_memory, upload
 from softclt.kernels.gpu.recurrence import INF, band, cost_of, count_step, softness, step
 from softclt.kernels.warping import NO_BAND, Advance, Warping
 from softclt.series import Collection, Floats
@@ -172,6 +172,9 @@ def totals_by_lanes(
         n_processors(device) * _PROGRAMS_PER_PROCESSOR,
         max(1, _SCRATCH_BYTES // (edge_size * x.values.itemsize)),
     )
+    n_copies = 3 if np.ptp(y.lengths) else 1
+    n_values = n_copies * n_planes * len(x) * len(y) + n_programs * edge_size
+    require_device_memory(n_values * x.values.itemsize, device)
     edges = inputs[0].new_zeros(n_programs * edge_size)
     out = inputs[0].new_empty((n_planes, len(x), len(y)))
     per_launch = max(n_programs, int(_WORK_PER_LAUNCH / (LANES * warping.work(x, y))))
@@ -204,5 +207,7 @@ def totals_by_lanes(
             if advance:
                 edges[0].item()  # Waits for the launch.
                 advance((stop - first) / n_tasks)
+    if (order == np.arange(len(y))).all():
+        return out
     places = upload(np.argsort(order), device)
     return (out[:, places] if mirror else out)[:, :, places]

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from softclt.errors import InputError
+
 
 def upload(array: Any, device: torch.device) -> torch.Tensor:
     return torch.from_numpy(np.array(array, order="C")).to(device)
@@ -14,6 +16,17 @@ def upload(array: Any, device: torch.device) -> torch.Tensor:
 def on_device_of(tensor: torch.Tensor) -> AbstractContextManager[Any]:
     """Triton launches on the current device and its current stream, wherever the tensors are."""
     return torch.cuda.device_of(tensor)
+
+
+def require_device_memory(n_bytes: int, device: torch.device) -> None:
+    if device.type == "cuda":
+        reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        free = torch.cuda.mem_get_info(device)[0] + reusable
+        if n_bytes > free:
+            raise InputError(
+                f"The distance matrix needs {n_bytes / 1e9:,.1f} GB on {device} and "
+                f"{free / 1e9:,.1f} GB is free. Compute it in parts."
+            )
 
 
 def n_processors(device: torch.device) -> int:

@@ -19,7 +19,7 @@ def paired_totals(x: Collection, y: Collection, warping: Warping, device: torch.
     """Warp `x[p]` against `y[p]`. Return `(plane, p)`: totals, and counts if asked for."""
     mine, theirs = (upload(one.padded(fill=0).transpose(0, 2, 1), device) for one in (x, y))
     pairs = Pairs(mine, theirs, upload(x.lengths, device), upload(y.lengths, device))
-    width = pairs.longest_diagonal(warping.radius, ragged=bool(np.ptp(x.lengths - y.lengths)))
+    width = pairs.longest_diagonal(warping.radius, int(np.abs(x.lengths - y.lengths).max()))
     return forward(pairs, warping, width)[0].cpu().numpy()
 
 

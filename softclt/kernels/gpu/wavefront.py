@@ -32,16 +32,17 @@ class Pairs(NamedTuple):
             return self.x.shape[1], self.x.shape[2], 0
         return self.x.shape[2], self.y.shape[2], self.x.shape[1]
 
-    def longest_diagonal(self, radius: int, ragged: bool) -> int:
+    def longest_diagonal(self, radius: int, difference: int) -> int:
+        """Bound the cells on a diagonal, if no pair's lengths differ by more than `difference`."""
+        return min(*self.sizes[:2], difference // 2 + radius + 1)
+
+    def launch_shape(self, radius: int) -> dict[str, int]:
+        """Size a block for pairs that fill their padding. Others may take more than one."""
         n, m, _ = self.sizes
-        # The band widens with the difference in length, and the host does not read the lengths.
-        return min(n, m, (max(n, m) if ragged else abs(n - m)) // 2 + radius + 1)
-
-
-def launch_shape(longest_diagonal: int) -> dict[str, int]:
-    block = min(max(triton.next_power_of_2(longest_diagonal), 32), _LARGEST_BLOCK)
-    # Pipelining would read a diagonal before the barrier that completes it.
-    return {"BLOCK": block, "num_warps": max(block // 32, 1), "num_stages": 1}
+        typical = self.longest_diagonal(radius, abs(n - m))
+        block = min(max(triton.next_power_of_2(typical), 32), _LARGEST_BLOCK)
+        # Pipelining would read a diagonal before the barrier that completes it.
+        return {"BLOCK": block, "num_warps": max(block // 32, 1), "num_stages": 1}
 
 
 @triton.jit
@@ -177,6 +178,6 @@ def forward(
             SOFT=warping.gamma > 0,
             ABSOLUTE=warping.absolute,
             COUNTED=warping.counted,
-            **launch_shape(width),
+            **pairs.launch_shape(warping.radius),
         )
     return out, tables
