@@ -66,11 +66,11 @@ def dtw_peers(X: Any, radius: int | None = None, queries: Any = None) -> Calls:
     }
     if X[0].shape[1] > 1:
         return peers | {"dtaidistance": partial(dtai_ndim.distance_matrix_fast, joined, **options)}
-    flat = [each(one, np.ravel) for one in sets]
-    return peers | {
-        "dtaidistance": partial(dtai.distance_matrix_fast, each(joined, np.ravel), **options),
-        "tsdistances": partial(tsdistances.dtw_distance, *flat, band=share or 1.0, par=True),
-    }
+    peers["dtaidistance"] = partial(dtai.distance_matrix_fast, each(joined, np.ravel), **options)
+    if not isinstance(X, list):
+        flat = [each(one, np.ravel) for one in sets]
+        peers["tsdistances"] = partial(tsdistances.dtw_distance, *flat, band=share or 1.0, par=True)
+    return peers
 
 
 def matrix_cases() -> Iterator[Case]:

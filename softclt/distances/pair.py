@@ -14,6 +14,7 @@ from softclt.distances.elastic import DTW, TAM, Elastic, SoftDTW
 from softclt.distances.inputs import (
     OVERFLOW,
     complete_pair,
+    hard_warping,
     soft_warping,
     without_overflow,
 )
@@ -23,36 +24,37 @@ from softclt.kernels.cpu.gradients import cost_gradients
 from softclt.kernels.cpu.paths import path_kernel, require_moves_fit
 from softclt.kernels.cpu.search import bound_kernel
 from softclt.kernels.cpu.wavefront import pair_kernel
-from softclt.series import Floats, Indices, as_series
+from softclt.series import Floats, Indices, as_floats, as_series
 
-
-def _plan(*settings: Any) -> tuple[Elastic, list[Any]]:
-    """Check settings once, since for short series that takes longer than the distance."""
-    try:
-        return _cached_plan(*settings)
-    except TypeError:  # An unhashable setting, which the checks will name.
-        return _cached_plan.__wrapped__(*settings)
+_NOT_CLEAN = (math.nan, 0.0)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _cached_plan(kernel_for: Any, kind: Any, *options: Any) -> tuple[Elastic, list[Any]]:
+def _plan(kernel_for: Any, kind: Any, *options: Any) -> tuple[Elastic, list[Any]]:
+    """Check settings once, since for short series that takes longer than the distance."""
     measure = kind(*options)
     return measure, [kernel_for(variant_of(measure.warping, channels)) for channels in (1, 2)]
 
 
-def _run(x: Any, y: Any, plan: tuple[Elastic, list[Any]]) -> tuple[float, Any]:
+def _run(x: Any, y: Any, settings: tuple[Any, ...]) -> tuple[float, Any]:
     """Return the distance and the kernel's second result. Clean input skips all conversions."""
-    measure, kernels = plan
-    warping = measure.warping
-    x, y = as_series(x, "x"), as_series(y, "y")
-    results = (math.nan, 0.0)
-    if x.dtype is y.dtype and x.shape[1] == y.shape[1] and (len(x) > 1 or x is y):
-        results = kernels[x.shape[1] > 1](x, y, warping.radius, warping.gamma)
-    if math.isnan(results[0]):
-        x, y = (one[0] for one in complete_pair(x, y))
-        results = kernels[x.shape[1] > 1](x, y, warping.radius, warping.gamma)
+    try:
+        measure, kernels = _plan(*settings)
+    except TypeError:  # An unhashable setting, which the checks will name.
+        measure, kernels = _plan.__wrapped__(*settings)
+    radius, gamma, _, _ = measure.warping
+    x, y = as_floats(x, "x"), as_floats(y, "y")
+    results = _NOT_CLEAN
+    if x.dtype is y.dtype:
+        if x.ndim == 1 == y.ndim:
+            results = kernels[0](x, y, radius, gamma)
+        elif x.ndim == 2 == y.ndim and x.shape[1] == y.shape[1] > 0 and (len(x) > 1 or x is y):
+            results = kernels[x.shape[1] > 1](x, y, radius, gamma)
     if not math.isfinite(results[0]):
-        raise InputError(OVERFLOW)
+        x, y = (one[0] for one in complete_pair(x, y))
+        results = kernels[x.shape[1] > 1](x, y, radius, gamma)
+        if not math.isfinite(results[0]):
+            raise InputError(OVERFLOW)
     return float(measure.finish(results, len(x), len(y))), results[1]
 
 
@@ -70,7 +72,7 @@ def dtw(
     normalize : bool
         Divide the sum, before any root, by the length of the shortest optimal path.
     """
-    return _run(x, y, _plan(pair_kernel, DTW, radius, cost, normalize))[0]
+    return _run(x, y, (pair_kernel, DTW, radius, cost, normalize))[0]
 
 
 def soft_dtw(
@@ -80,7 +82,7 @@ def soft_dtw(
 
     It can be negative, and tends to the least total cost as `gamma` tends to 0.
     """
-    return _run(x, y, _plan(pair_kernel, SoftDTW, radius, cost, gamma))[0]
+    return _run(x, y, (pair_kernel, SoftDTW, radius, cost, gamma))[0]
 
 
 def soft_dtw_divergence(
@@ -91,7 +93,7 @@ def soft_dtw_divergence(
     if x.dtype is not y.dtype:
         x, y = x.astype(np.float64), y.astype(np.float64)
     between, within_x, within_y = (
-        _run(a, b, _plan(pair_kernel, SoftDTW, radius, cost, gamma))[0]
+        _run(a, b, (pair_kernel, SoftDTW, radius, cost, gamma))[0]
         for a, b in ((x, y), (x, x), (y, y))
     )
     return between - (within_x + within_y) / 2
@@ -103,7 +105,7 @@ def tam(x: Any, y: Any, *, radius: int | None = None, cost: str = "squared") -> 
     Along the shortest optimal DTW path, it is the share of steps that advance, plus the share that
     delay, plus one minus the share in phase.
     """
-    return _run(x, y, _plan(pair_kernel, TAM, radius, cost))[0]
+    return _run(x, y, (pair_kernel, TAM, radius, cost))[0]
 
 
 def dtw_path(
@@ -114,9 +116,10 @@ def dtw_path(
     It needs a byte for each cell of the band. Going back from the last cell, ties go to the
     diagonal step, and then to the step in x.
     """
-    plan, x, y = _plan(path_kernel, DTW, radius, cost), as_series(x, "x"), as_series(y, "y")
-    require_moves_fit(plan[0].warping, len(x), len(y))
-    distance, path = _run(x, y, plan)
+    x, y = as_floats(x, "x"), as_floats(y, "y")
+    if x.size * y.size > 2**30:
+        require_moves_fit(hard_warping(radius), len(x), len(y))
+    distance, path = _run(x, y, (path_kernel, DTW, radius, cost))
     return path, distance
 
 
@@ -146,4 +149,4 @@ def lb_keogh(x: Any, y: Any, radius: int | None = None, *, cost: str = "squared"
 
     It is the distance from `x` to the envelope of `y`, so it is not symmetric.
     """
-    return _run(x, y, _plan(bound_kernel, DTW, radius, cost))[0]
+    return _run(x, y, (bound_kernel, DTW, radius, cost))[0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softclt.series import Collection, Floats, Indices
+from softclt.series import Collection, Floats
 
 # Wider than any series, yet safe to add lengths to in 32 bits.
 NO_BAND = 2**29
@@ -26,14 +26,14 @@ class Warping(NamedTuple):
     absolute: bool = False
     counted: bool = False
 
-    def n_cells(self, n: Indices | float, m: Indices | float) -> Indices:
+    def n_cells(self, n: float, m: float) -> float:
         """Bound the number of cells in the band of an `n` by `m` table."""
-        shorter, longer = np.minimum(n, m), np.maximum(n, m)
-        return shorter * np.minimum(longer, longer - shorter + 2 * self.radius + 1)
+        shorter, longer = min(n, m), max(n, m)
+        return shorter * min(longer, longer - shorter + 2 * self.radius + 1)
 
     def work(self, x: Collection, y: Collection) -> float:
         """Estimate the time that a typical pair takes, in cells of univariate DTW."""
-        n, m = x.lengths.sum() / len(x), y.lengths.sum() / len(y)
+        n, m = int(x.lengths.sum()) / len(x), int(y.lengths.sum()) / len(y)
         per_cell = (10 if self.gamma else 1) + (x.n_channels - 1) / 2
         return float(self.n_cells(n, m) * per_cell + 20 * (n + m))
 

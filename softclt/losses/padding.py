@@ -22,8 +22,6 @@ def checked_lengths(lengths: Any, name: str, batch: Tensor, n_steps: int) -> Ten
 
 def complete(x: Tensor, lengths: Tensor, name: str) -> tuple[Tensor, Tensor]:
     """Interpolate missing values, and shorten `lengths` past trailing NaN, even to 0."""
-    if x.is_cpu and x.isfinite().all():
-        return x, lengths
     steps = torch.arange(x.shape[1], device=x.device)[:, None]
     observed = ~x.isnan() & (steps < lengths[:, None, None])
     x = torch.where(observed, x, 0)

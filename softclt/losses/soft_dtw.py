@@ -69,13 +69,13 @@ class SoftDTWLoss(nn.Module):
             raise InputError(
                 "x and y have one time step. Channels go last: pass x.transpose(1, 2)."
             )
-        x, n = complete(x, checked_lengths(x_lengths, "x_lengths", x, x.shape[1]), "x")
-        y, m = complete(y, checked_lengths(y_lengths, "y_lengths", y, y.shape[1]), "y")
-        empty, n, m = (n == 0) | (m == 0), n.clamp(min=1), m.clamp(min=1)
-        values = self._warp(x, y, n, m)
-        if self.divergence:
-            values = values - (self._warp(x, x, n, n) + self._warp(y, y, m, m)) / 2
-        return values.masked_fill(empty, torch.nan)
+        n = checked_lengths(x_lengths, "x_lengths", x, x.shape[1])
+        m = checked_lengths(y_lengths, "y_lengths", y, y.shape[1])
+        if x.is_cpu and all(np.isfinite(one.detach().numpy()).all() for one in (x, y)):
+            return self._compare(x, y, n, m)
+        (x, n), (y, m) = complete(x, n, "x"), complete(y, m, "y")
+        values = self._compare(x, y, n.clamp(min=1), m.clamp(min=1))
+        return values.masked_fill((n == 0) | (m == 0), torch.nan)
 
     def from_costs(self, costs: Tensor, x_lengths: Any = None, y_lengths: Any = None) -> Tensor:
         """Return one value for each of your own `(B, n, m)` cost matrices.
@@ -100,6 +100,12 @@ class SoftDTWLoss(nn.Module):
         # With every path forbidden there is no alignment, and so no gradient.
         values = values.masked_fill(values.isinf(), torch.inf)
         return values.masked_fill((unusable & inside).flatten(1).any(dim=1), torch.nan)
+
+    def _compare(self, x: Tensor, y: Tensor, n: Tensor, m: Tensor) -> Tensor:
+        values = self._warp(x, y, n, m)
+        if self.divergence:
+            values = values - (self._warp(x, x, n, n) + self._warp(y, y, m, m)) / 2
+        return values
 
     def _warp(self, x: Tensor, y: Tensor | None, n: Tensor, m: Tensor) -> Tensor:
         needed = x.requires_grad or (y is not None and y.requires_grad)

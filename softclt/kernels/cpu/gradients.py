@@ -141,10 +141,10 @@ def _costs_kernel(variant: Variant) -> Any:
 
 
 def _run(task: Any, warping: Warping, n: Indices, m: Indices, like: Floats) -> None:
-    cells = warping.n_cells(n, m)
-    n_bytes = float(cells.max()) * like.itemsize * min(len(n), max_threads())
+    cells = list(map(warping.n_cells, n.tolist(), m.tolist()))
+    n_bytes = max(cells) * like.itemsize * min(len(n), max_threads())
     require_memory(n_bytes, "The soft-DTW gradient", "Set a radius, or shorten the series.")
-    run_ranges(task, len(n), 20.0 * SLOWER_THAN_LANES * float(cells.sum()))
+    run_ranges(task, len(n), 20.0 * SLOWER_THAN_LANES * sum(cells))
 
 
 def series_gradients(

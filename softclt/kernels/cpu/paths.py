@@ -16,6 +16,7 @@ from softclt.kernels.cpu.wavefront import (
     forward_in_linear_memory,
     rows_of_diagonal,
     table_size,
+    with_channels,
 )
 from softclt.kernels.warping import Warping
 from softclt.series import Collection, Floats, Indices
@@ -53,18 +54,18 @@ def path_kernel(variant: Variant) -> Any:
 
     @kernel
     def find_path(x: Floats, y: Floats, radius: int, gamma: float) -> tuple[float, Indices]:
-        if not (all_finite(x) and all_finite(y)):
+        a, b = with_channels(x), with_channels(y)
+        if not (all_finite(a) and all_finite(b)):
             return np.nan, np.empty((0, 2), np.int64)
-        path, total = _path(variant, x, y, radius)
+        path, total = _path(variant, a, b, radius)
         return float(total), path
 
     return find_path
 
 
 def require_moves_fit(warping: Warping, n: int, m: int, n_threads: int = 1) -> None:
-    if n * m * n_threads > 2**30:
-        n_bytes = float(warping.n_cells(n, m)) * n_threads
-        require_memory(n_bytes, f"A path between {n:,} and {m:,} steps", "Set a radius.")
+    n_bytes = warping.n_cells(n, m) * n_threads
+    require_memory(n_bytes, f"A path between {n:,} and {m:,} steps", "Set a radius.")
 
 
 @cache

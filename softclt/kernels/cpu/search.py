@@ -11,7 +11,7 @@ from softclt.kernels.cpu.lanes import interleave, lane_workspace, sweep
 from softclt.kernels.cpu.recurrence import band
 from softclt.kernels.cpu.simd import n_lanes
 from softclt.kernels.cpu.threads import run_ranges
-from softclt.kernels.cpu.wavefront import all_finite
+from softclt.kernels.cpu.wavefront import all_finite, with_channels
 from softclt.kernels.warping import Warping
 from softclt.series import Collection, Floats, Indices
 
@@ -57,9 +57,10 @@ def bound_kernel(variant: Variant) -> Any:
 
     @kernel
     def lower_bound(x: Floats, y: Floats, radius: int, gamma: float) -> tuple[float, float]:
-        if not (all_finite(x) and all_finite(y)):
+        a, b = with_channels(x), with_channels(y)
+        if not (all_finite(a) and all_finite(b)):
             return np.nan, 0.0
-        return _cost_outside(x.ravel(), 0, _envelope(y, len(x), radius), variant.absolute), 0.0
+        return _cost_outside(a.ravel(), 0, _envelope(b, len(a), radius), variant.absolute), 0.0
 
     return lower_bound
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from softclt.kernels.cpu.compiling import Variant, inlined, kernel, series_at, variant_of
+from softclt.kernels.cpu.compiling import Variant, inlined, kernel, scratch, series_at, variant_of
 from softclt.kernels.cpu.recurrence import (
     add_cost,
     band,
@@ -41,6 +41,12 @@ def table_size(like: Floats, n: int, m: int, radius: int) -> int:
     shorter, longer = min(n, m), max(n, m)
     cells = shorter * min(longer, longer - shorter + 2 * radius + 1)
     return cells + 2 * (n + m) + n_lanes(like) + 8
+
+
+@inlined
+def _turn(like: Floats, n: int) -> int:
+    """Return whole vectors' worth of room for `n` rows, the end cells and an overrun."""
+    return (n + 2 * n_lanes(like) + 1) & -n_lanes(like)
 
 
 @inlined
@@ -76,10 +82,10 @@ def forward(
     """
     width, soft = n_lanes(table), softness(table, gamma)
     n_channels = 1 if variant.univariate else len(x)
-    counts = np.zeros(len(table) if variant.counted else 0, table.dtype)
+    counts = np.zeros_like(table) if variant.counted else table
     # Diagonals -2 and -1: only cell (-1, -1) is reachable.
-    turn = n + width + 2 if origins is None else 2
-    older, old, new = 1, 1 + turn, 1 + 2 * turn
+    older, turn = (width, _turn(table, n)) if origins is None else (1, 2)
+    old, new = older + turn, older + 2 * turn
     table[older - 1], table[older] = 0, np.inf
     table[old - 1] = table[old] = np.inf
     if origins is not None:
@@ -91,7 +97,8 @@ def forward(
         if origins is not None:
             new = origins[k + 2] = used + 1 - first
             used += stop - first + 2
-        for i in range(first, stop, width):
+        i = first
+        while i < stop:
             cost = splat(table, 0.0)
             if costs is None:
                 for channel in range(n_channels):
@@ -112,6 +119,10 @@ def forward(
                 best = step(variant, splat(table, 0.0), diagonal, up, left, soft)[0]
                 move = if_equal(diagonal[0], best, DIAGONAL, if_equal(up[0], best, UP, LEFT))
                 store(moves, n_moves + i - first, move)
+            i += width
+            # On a long diagonal it pays to redo a few cells and go on with aligned vectors.
+            if origins is None and stop - i > 8 * width:
+                i &= -width
         n_moves += stop - first
         table[new + first - 1] = table[new + stop] = np.inf
         older, old, new = old, new, older
@@ -122,9 +133,16 @@ def forward(
 def forward_in_linear_memory(
     variant: Variant, x: Floats, y: Floats, radius: int, gamma: float, moves: Any
 ) -> tuple[float, float]:
-    table = np.zeros(3 * (len(x) + n_lanes(x) + 2), x.dtype)
+    table = scratch(x, n_lanes(x) + 3 * _turn(x, len(x)))
+    table[:] = 0
     mine, theirs = by_channel(x, False), by_channel(y, True)
     return forward(variant, mine, theirs, len(x), len(y), radius, gamma, table, None, None, moves)
+
+
+@inlined
+def with_channels(series: Floats) -> Floats:
+    """Add a missing channel axis, which costs less here than in Python."""
+    return np.atleast_2d(series.T).T
 
 
 @inlined
@@ -141,9 +159,10 @@ def pair_kernel(variant: Variant) -> Any:
 
     @kernel
     def warp_pair(x: Floats, y: Floats, radius: int, gamma: float) -> tuple[float, float]:
-        if not (all_finite(x) and all_finite(y)):
+        a, b = with_channels(x), with_channels(y)
+        if not (all_finite(a) and all_finite(b)):
             return np.nan, np.nan
-        total, count = forward_in_linear_memory(variant, x, y, radius, gamma, None)
+        total, count = forward_in_linear_memory(variant, a, b, radius, gamma, None)
         return float(total), float(count)
 
     return warp_pair
