@@ -10,10 +10,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 Weights = Callable[[slice, slice], Tensor | None]
 """Gives a tile of weights, 0 on the diagonal and shared by all groups, or `None` for all zeros."""
+
+Grouping = Callable[[Tensor], Tensor]
+"""Views a contiguous tensor as `(group, member, ...)`, with no copy."""
 
 # Finite, so that an anchor with no partner gives 0 * -1e30 and not 0 * -inf.
 _EXCLUDED = -1e30
@@ -21,39 +23,19 @@ _EXCLUDED = -1e30
 _NEGLIGIBLE_LOGIT = -50.0
 # torch's exp2 is twice as fast as its exp on some CPUs.
 _LOG2_E = math.log2(math.e)
-_LARGE_TILE = 96
 # Tiles are kept for the backward pass up to this many values, and recomputed beyond it.
 _VALUES_KEPT = 2**25
 
 
 def tile_size(device: torch.device) -> int:
     """A CPU wants tiles that fit its cache, and a GPU wants few launches."""
-    return 512 if device.type == "cpu" else 2048
+    return 256 if device.type == "cpu" else 2048
 
 
 def _tiles(z: Tensor) -> Iterator[tuple[slice, slice]]:
     size, n_members = tile_size(z.device), z.shape[1]
     spans = [slice(first, min(first + size, n_members)) for first in range(0, n_members, size)]
     return ((rows, columns) for k, rows in enumerate(spans) for columns in spans[k:])
-
-
-def _product(a: Tensor, b: Tensor) -> Tensor:
-    """Return `a @ b.mT`.
-
-    As a grouped convolution, a large one goes to oneDNN, which on AMD processors is twice as fast
-    as the MKL behind `@`.
-    """
-    n_groups, n_rows, depth = a.shape
-    if (
-        not a.is_cpu
-        or a.dtype != torch.float32
-        or min(n_rows, b.shape[1], depth) < _LARGE_TILE
-        or not n_groups
-    ):
-        return a @ b.mT
-    image = a.transpose(0, 1).reshape(1, 1, n_rows, -1).permute(0, 3, 1, 2)
-    image = functional.conv2d(image, b.reshape(-1, depth, 1, 1), groups=n_groups)
-    return image.permute(0, 2, 3, 1).view(n_rows, n_groups, -1).transpose(0, 1)
 
 
 def _exclude(similarity: Tensor, valid: Tensor | None, rows: slice, columns: slice) -> Tensor:
@@ -75,7 +57,10 @@ def _logsumexp(logits: Tensor, dim: int) -> Tensor:
 
 class _Contrast(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, z: Tensor, weights: Weights, valid: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, whole: Tensor, grouping: Grouping, weights: Weights, valid: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        z = grouping(whole)
         log_partition = z.new_full(z.shape[:2], -torch.inf)
         present = z.new_ones((1, z.shape[1])) if valid is None else valid.to(z.dtype)
         weight_sums = torch.zeros_like(present)
@@ -83,7 +68,7 @@ class _Contrast(torch.autograd.Function):
         ctx.kept, room = {}, _VALUES_KEPT if ctx.needs_input_grad[0] else 0
 
         for rows, columns in _tiles(z):
-            similarity = _product(z[:, rows], z[:, columns])
+            similarity = z[:, rows] @ z[:, columns].mT
             sides = [(rows, columns, 2)] + ([(columns, rows, 1)] if rows != columns else [])
             for anchors, others, dim in sides:
                 if (tile := weights(anchors, others)) is not None:
@@ -99,53 +84,47 @@ class _Contrast(torch.autograd.Function):
 
         weight_sums *= present
         ctx.save_for_backward(z, log_partition, weight_sums, valid)
-        ctx.weights = weights
-        return (weight_sums * log_partition).sum() - attraction
+        ctx.grouping, ctx.weights = grouping, weights
+        return (weight_sums * log_partition).sum() - attraction, whole.detach()
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, upstream: Tensor, later: Tensor) -> tuple[Tensor, None, None, None]:
+        later = later.contiguous()
         # Recomputed tiles must round as they did in the forward pass.
         with torch.autocast(upstream.device.type, enabled=False):
-            return _Contrast.gradient(ctx, upstream), None, None
-
-    @staticmethod
-    def gradient(ctx: Any, upstream: Tensor) -> Tensor:
-        z, log_partition, weight_sums, valid = ctx.saved_tensors
-        weight_sums = weight_sums * upstream
-        # In z's own layout, so that nothing downstream has to transpose it.
-        gradient = torch.empty_like(z)
-        parts: dict[int, Tensor] = {}
-
-        def add(members: slice, slope: Tensor, others: slice) -> None:
-            part = _product(slope, z[:, others].mT)
-            parts[members.start] = (
-                part.add_(parts[members.start]) if members.start in parts else part
-            )
-
-        for rows, columns in _tiles(z):
-            logits = ctx.kept.pop((rows.start, columns.start), None)
-            if logits is None:
-                logits = _exclude(_product(z[:, rows], z[:, columns]), valid, rows, columns)
-            slope = _exp_below(logits, log_partition[:, rows, None]).mul_(
-                weight_sums[:, rows, None]
-            )
-            slope.addcmul_(
-                _exp_below(logits, log_partition[:, None, columns]), weight_sums[:, None, columns]
-            )
-            if (tile := ctx.weights(rows, columns)) is not None:
-                slope -= (tile + ctx.weights(columns, rows).T) * upstream
-            add(rows, slope, columns)
-            if rows != columns:
-                add(columns, slope.mT, rows)
-            if columns.stop == z.shape[1]:
-                gradient[:, rows] = parts.pop(rows.start)
-        return gradient
+            _add_gradient(ctx, upstream, ctx.grouping(later))
+        return later, None, None, None
 
 
-def contrast(z: Tensor, weights: Weights, valid: Tensor | None = None) -> Tensor:
-    """Sum the loss over every anchor of `(group, member, feature)`.
+def _add_gradient(ctx: Any, upstream: Tensor, gradient: Tensor) -> None:
+    z, log_partition, weight_sums, valid = ctx.saved_tensors
+    weight_sums = weight_sums * upstream
+    for rows, columns in _tiles(z):
+        logits = ctx.kept.pop((rows.start, columns.start), None)
+        if logits is None:
+            logits = _exclude(z[:, rows] @ z[:, columns].mT, valid, rows, columns)
+        slope = _exp_below(logits, log_partition[:, rows, None]).mul_(weight_sums[:, rows, None])
+        slope.addcmul_(
+            _exp_below(logits, log_partition[:, None, columns]), weight_sums[:, None, columns]
+        )
+        if (tile := ctx.weights(rows, columns)) is not None:
+            slope -= (tile + ctx.weights(columns, rows).T) * upstream
+        gradient[:, rows].baddbmm_(slope, z[:, columns])
+        if rows != columns:
+            gradient[:, columns].baddbmm_(slope.mT, z[:, rows])
+
+
+def contrast(
+    z: Tensor, grouping: Grouping, weights: Weights, valid: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Sum the loss over every anchor of `grouping(z)`. Return it, and `z` to go on with.
+
+    The gradient is added in place to that of the returned `z`, which saves a copy and a sum for
+    each term. So its one consumer must give a gradient that nothing else holds.
 
     Members that are not `valid` must be zero vectors. They are neither anchors nor partners.
     """
-    return _Contrast.apply(z, weights, valid)
+    return _Contrast.apply(
+        z.contiguous(), grouping, weights, None if valid is None else grouping(valid)
+    )

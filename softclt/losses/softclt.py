@@ -106,30 +106,33 @@ class SoftCLTLoss(nn.Module):
         instance = temporal = z.new_zeros((), requires_grad=z.requires_grad)
         n_levels: Tensor | int = 0
 
+        def by_step(tensor: Tensor) -> Tensor:
+            return tensor.flatten(1, 2)[mine]
+
+        def by_series(tensor: Tensor) -> Tensor:
+            return tensor.flatten(0, 1).transpose(0, 1)[mine]
+
         with torch.autocast(z.device.type, enabled=False):
             for level in range(len(z).bit_length()):
                 z = _halve(z) if level else z
                 n_anchors: Tensor | int = 2 * len(z) * n_series
-                at_step = in_series = None
+                valid = None
                 if lengths is None:
                     n_levels += 1
                 else:
                     valid = torch.arange(len(z), device=z.device)[:, None] < lengths >> level
                     valid = valid[:, None].expand(-1, 2, -1)
                     z = torch.where(valid[..., None], z, 0)
-                    at_step, in_series = valid.flatten(1)[mine], valid.flatten(0, 1).T[mine]
                     n_anchors, n_levels = valid.sum().clamp(min=1), n_levels + valid.any()
                 if self.instance_weight > 0:
-                    groups = z.flatten(1, 2)
-                    groups = groups[mine] if shard[1] > 1 else groups
-                    instance = instance + contrast(groups, between_series, at_step) / n_anchors
+                    total, z = contrast(z, by_step, between_series, valid)
+                    instance = instance + total / n_anchors
                 if self.instance_weight < 1 and len(z) > 1:
-                    groups = z.flatten(0, 1).transpose(0, 1)
-                    groups = groups[mine] if shard[1] > 1 else groups
                     between_steps = self._temporal_weights(
                         self.temporal_shape, self.tau_temporal, level, z
                     )
-                    temporal = temporal + contrast(groups, between_steps, in_series) / n_anchors
+                    total, z = contrast(z, by_series, between_steps, valid)
+                    temporal = temporal + total / n_anchors
 
         if isinstance(n_levels, Tensor):
             n_levels = n_levels.clamp(min=1)

@@ -7,6 +7,9 @@ from torch.nn import functional
 from softclt.errors import InputError, require_count
 from softclt.networks.convolution import Convolution, as_image, from_image
 
+# GELU and its slope are both 0 here, so padding held at this value needs no mask on the way back.
+_SILENT = -50.0
+
 
 class Block(nn.Module):
     def __init__(self, n_inputs: int, n_outputs: int, dilation: int, project: bool) -> None:
@@ -15,13 +18,13 @@ class Block(nn.Module):
         self.second = Convolution(n_outputs, n_outputs, 3, dilation)
         self.skip = Convolution(n_inputs, n_outputs, 1) if project else nn.Identity()
 
-    def forward(self, x: Tensor, inside: Tensor | None, pointwise: bool) -> Tensor:
+    def forward(self, x: Tensor, ceiling: Tensor | None = None, pointwise: bool = False) -> Tensor:
+        """`ceiling` is infinite, except on padding. It is applied to `x` in place."""
         hidden = x
         for convolution in (self.first, self.second):
-            hidden = functional.gelu(hidden)
-            if inside is not None and not pointwise:
-                hidden = hidden.mul_(inside)
-            hidden = convolution(hidden, pointwise)
+            if ceiling is not None:
+                hidden.detach().clamp_(max=ceiling)
+            hidden = convolution(functional.gelu(hidden), pointwise)
         return hidden.add_(self.skip(x))
 
 
@@ -80,20 +83,20 @@ class Encoder(nn.Module):
         if visible is not None:
             observed &= visible.T.unsqueeze(2)
         hidden = self.embedding(x.nan_to_num(0.0).contiguous()) * observed.contiguous()
-        inside = None
+        ceiling = None
         if lengths is not None:
             inside = torch.arange(n_steps, device=x.device).view(-1, 1, 1) < lengths.view(-1, 1)
-            inside = as_image(inside.to(hidden.dtype))
+            ceiling = as_image(torch.where(inside, torch.inf, _SILENT).to(hidden.dtype))
 
         dilations = [2**k for k in range(len(self.blocks))]
         n_mixing = sum(dilation < (longest or n_steps) for dilation in dilations)
         blocks, image = list(self.blocks), as_image(hidden)
         for block in blocks[:n_mixing]:
-            image = block(image, inside, pointwise=False)
+            image = block(image, ceiling)
         if steps is not None:
             rows = steps.T * n_series + torch.arange(n_series, device=x.device)
             hidden = from_image(image).flatten(0, 1).index_select(0, rows.flatten())
             image = as_image(hidden.unflatten(0, rows.shape))
         for block in blocks[n_mixing:]:
-            image = block(image, None, pointwise=True)
+            image = block(image, pointwise=True)
         return from_image(image).transpose(0, 1)

@@ -14,7 +14,7 @@ from softclt.networks.convolution import rounded_length
 from softclt.series import Floats, Indices, as_collection
 
 # A CPU is fastest when a batch's activations fit its cache, and a GPU when they fill it.
-_STEPS_PER_BATCH = {"cpu": 2**12, "cuda": 2**18}
+_STEPS_PER_BATCH = {"cpu": 2**13, "cuda": 2**18}
 
 
 @dataclass
