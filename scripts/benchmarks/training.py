@@ -29,12 +29,12 @@ STEPS_BY_LENGTH = {24: 600, 150: 200, 512: 200, 1460: 60}
 
 
 def our_seconds(X: np.ndarray, n_steps: int, device: str) -> float:
-    """Time everything that Lightning runs, with logging and checkpoints, but cached distances."""
+    """Time all that Lightning runs, with logging and checkpoints, once the caches are warm."""
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/X.npy", X)
         command = [sys.executable, str(REPOSITORY / "train.py"), "data.path=X.npy", "task=none"]
         command += [f"trainer.max_steps={n_steps}", f"trainer.accelerator={device}", "cache_dir=."]
-        for last in ("distance.only=true", "output_dir=run"):
+        for last in ("output_dir=warm-up", "output_dir=run"):
             subprocess.run([*command, last], cwd=folder, check=True, capture_output=True)
         return json.loads(Path(folder, "run", "metrics.json").read_text())["train_seconds"]
 

@@ -13,7 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from softclt.cli.allocator import keep_freed_memory
+from softclt.cli.process import tune_process
 from softclt.cli.schema import Config, RunConfig, checked, unknown_key
 from softclt.errors import InputError
 
@@ -56,7 +56,7 @@ def _run_job(
     config: DictConfig, schema: type[Config], job: Callable[[Config], None], show_traceback: bool
 ) -> None:
     # Set up here, since a parallel launcher runs each job in another process.
-    keep_freed_memory()
+    tune_process()
     logger = logging.getLogger("softclt")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)

@@ -1,1 +1,1 @@
-"""The warping recurrences: Numba for the CPU, Triton for the GPU. Nothing here validates."""
+"""Compiled kernels: Numba for the CPU, Triton for the GPU. Nothing here validates."""

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from softclt.losses.products import add_product, product
+
 Weights = Callable[[slice, slice], Tensor | None]
 """Gives a tile of weights, 0 on the diagonal and shared by all groups, or `None` for all zeros."""
 
@@ -29,7 +31,7 @@ _VALUES_KEPT = 2**25
 
 def tile_size(device: torch.device) -> int:
     """A CPU wants tiles that fit its cache, and a GPU wants few launches."""
-    return 256 if device.type == "cpu" else 2048
+    return 512 if device.type == "cpu" else 2048
 
 
 def _tiles(z: Tensor) -> Iterator[tuple[slice, slice]]:
@@ -68,7 +70,7 @@ class _Contrast(torch.autograd.Function):
         ctx.kept, room = {}, _VALUES_KEPT if ctx.needs_input_grad[0] else 0
 
         for rows, columns in _tiles(z):
-            similarity = z[:, rows] @ z[:, columns].mT
+            similarity = product(z[:, rows], z[:, columns].mT)
             sides = [(rows, columns, 2)] + ([(columns, rows, 1)] if rows != columns else [])
             for anchors, others, dim in sides:
                 if (tile := weights(anchors, others)) is not None:
@@ -103,16 +105,16 @@ def _add_gradient(ctx: Any, upstream: Tensor, gradient: Tensor) -> None:
     for rows, columns in _tiles(z):
         logits = ctx.kept.pop((rows.start, columns.start), None)
         if logits is None:
-            logits = _exclude(z[:, rows] @ z[:, columns].mT, valid, rows, columns)
+            logits = _exclude(product(z[:, rows], z[:, columns].mT), valid, rows, columns)
         slope = _exp_below(logits, log_partition[:, rows, None]).mul_(weight_sums[:, rows, None])
         slope.addcmul_(
             _exp_below(logits, log_partition[:, None, columns]), weight_sums[:, None, columns]
         )
         if (tile := ctx.weights(rows, columns)) is not None:
             slope -= (tile + ctx.weights(columns, rows).T) * upstream
-        gradient[:, rows].baddbmm_(slope, z[:, columns])
+        add_product(gradient[:, rows], slope, z[:, columns])
         if rows != columns:
-            gradient[:, columns].baddbmm_(slope.mT, z[:, rows])
+            add_product(gradient[:, columns], slope.mT, z[:, rows])
 
 
 def contrast(

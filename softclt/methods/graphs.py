@@ -43,7 +43,9 @@ class Graphs:
             return torch.func.functional_call(self._encoder, own_weights, tensors[:4])
 
         inputs = _pad(x, 1, size), lengths.clone(), _pad(visible, 1, size), _pad(steps, 1, size)
-        return self._replay(("encoder", size), encode, *inputs, *weights.values())
+        return self._replay(("encoder", size), encode, *inputs, *weights.values())[
+            :, : steps.shape[1]
+        ]
 
     def terms(
         self,

@@ -61,13 +61,13 @@ class SoftCLTModule(LightningModule):
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         encode = self.graphs.encode if self.graphs else self.encoder
         z = encode(batch.x, batch.lengths, batch.visible, batch.steps, batch.longest)
-        views = z.transpose(0, 1)[: batch.overlap].unflatten(1, (2, -1))
+        views = z.transpose(0, 1).unflatten(1, (2, -1))
         n_ranks = self.trainer.world_size
         if n_ranks > 1:
             gathered: Any = self.all_gather(views.contiguous(), sync_grads=True)
             views = gathered.permute(1, 2, 0, 3, 4).flatten(2, 3)[:, :, : batch.n_series]
         generator = torch.Generator(self.device).manual_seed(batch.dropout_seed)
-        noisy = views * dropout_mask(views.shape, self.dropout, generator)
+        noisy = dropout_mask(views.shape, self.dropout, generator) * views
         shard = self.global_rank, n_ranks
         terms = (self.graphs or self.loss).terms(noisy, batch.distances, batch.overlaps, shard)
         return {

@@ -1,31 +1,13 @@
 """The TS2Vec encoder (Yue et al., 2022)."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from softclt.errors import InputError, require_count
-from softclt.networks.convolution import Convolution, as_image, from_image
-
-# GELU and its slope are both 0 here, so padding held at this value needs no mask on the way back.
-_SILENT = -50.0
-
-
-class Block(nn.Module):
-    def __init__(self, n_inputs: int, n_outputs: int, dilation: int, project: bool) -> None:
-        super().__init__()
-        self.first = Convolution(n_inputs, n_outputs, 3, dilation)
-        self.second = Convolution(n_outputs, n_outputs, 3, dilation)
-        self.skip = Convolution(n_inputs, n_outputs, 1) if project else nn.Identity()
-
-    def forward(self, x: Tensor, ceiling: Tensor | None = None, pointwise: bool = False) -> Tensor:
-        """`ceiling` is infinite, except on padding. It is applied to `x` in place."""
-        hidden = x
-        for convolution in (self.first, self.second):
-            if ceiling is not None:
-                hidden.detach().clamp_(max=ceiling)
-            hidden = convolution(functional.gelu(hidden), pointwise)
-        return hidden.add_(self.skip(x))
+from softclt.networks import cpu_blocks
+from softclt.networks.convolution import Block
 
 
 class Encoder(nn.Module):
@@ -77,26 +59,26 @@ class Encoder(nn.Module):
         longest
             The largest of `lengths`, where the caller knows it without asking the device.
         """
-        x = x.transpose(0, 1)
-        n_steps, n_series, _ = x.shape
         observed = ~x.isnan().all(dim=2, keepdim=True)
         if visible is not None:
-            observed &= visible.T.unsqueeze(2)
-        hidden = self.embedding(x.nan_to_num(0.0).contiguous()) * observed.contiguous()
-        ceiling = None
-        if lengths is not None:
-            inside = torch.arange(n_steps, device=x.device).view(-1, 1, 1) < lengths.view(-1, 1)
-            ceiling = as_image(torch.where(inside, torch.inf, _SILENT).to(hidden.dtype))
-
-        dilations = [2**k for k in range(len(self.blocks))]
-        n_mixing = sum(dilation < (longest or n_steps) for dilation in dilations)
-        blocks, image = list(self.blocks), as_image(hidden)
-        for block in blocks[:n_mixing]:
-            image = block(image, ceiling)
+            observed &= visible.unsqueeze(2)
+        hidden = self.embedding(x.nan_to_num(0.0)) * observed
+        blocks: list[Any] = list(self.blocks)
+        n_mixing = sum(block.dilation < (longest or x.shape[1]) for block in blocks)
+        hidden = self._run(blocks[:n_mixing], hidden, lengths, pointwise=False)
         if steps is not None:
-            rows = steps.T * n_series + torch.arange(n_series, device=x.device)
-            hidden = from_image(image).flatten(0, 1).index_select(0, rows.flatten())
-            image = as_image(hidden.unflatten(0, rows.shape))
-        for block in blocks[n_mixing:]:
-            image = block(image, pointwise=True)
-        return from_image(image).transpose(0, 1)
+            rows = steps + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]
+            hidden = hidden.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return self._run(blocks[n_mixing:], hidden, None, pointwise=True)
+
+    def _run(
+        self, blocks: list[Block], x: Tensor, lengths: Tensor | None, pointwise: bool
+    ) -> Tensor:
+        if cpu_blocks.can_run(x, (self.settings["width"], self.settings["n_features"])):
+            return cpu_blocks.run_blocks(blocks, x, lengths, pointwise)
+        inside = None
+        if lengths is not None:
+            inside = torch.arange(x.shape[1], device=x.device)[:, None] < lengths[:, None, None]
+        for block in blocks:
+            x = block(x, inside, pointwise)
+        return x

@@ -68,7 +68,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         )
         visible = visible[:, :, mine].reshape(longest, -1).T
         overlap_firsts = (crops.overlap_first - firsts)[:, mine].reshape(-1, 1)
-        steps = np.minimum(overlap_firsts + np.arange(rounded_length(overlap)), n_steps - 1)
+        steps = np.minimum(overlap_firsts + np.arange(overlap), n_steps - 1)
         return Batch(
             x=torch.from_numpy(self._scaler(views.padded(n_steps))),
             lengths=torch.from_numpy(views.lengths),

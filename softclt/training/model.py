@@ -13,8 +13,8 @@ from softclt.networks import Encoder
 from softclt.networks.convolution import rounded_length
 from softclt.series import Floats, Indices, as_collection
 
-# A CPU is fastest when a batch's activations fit its cache, and a GPU when they fill it.
-_STEPS_PER_BATCH = {"cpu": 2**13, "cuda": 2**18}
+# A CPU thread is fastest when its activations fit its cache. The second bounds a batch's memory.
+_STEPS_PER_THREAD, _STEPS_PER_BATCH = 2**11, 2**18
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Model:
         # A series with nothing observed is encoded as one missing step.
         all_lengths = np.maximum(series.lengths, 1)
         features = np.empty((len(series), settings["n_features"]), np.float32)
-        for rows, n_steps in _batches(all_lengths, _STEPS_PER_BATCH[device.type]):
+        for rows, n_steps in _batches(all_lengths, device):
             x = torch.from_numpy(self.scaler(series.select(rows).padded(n_steps))).to(device)
             if all_lengths[rows].min() == n_steps:
                 z = self.encoder(x)
@@ -56,7 +56,7 @@ class Model:
         return features
 
 
-def _batches(lengths: Indices, steps_per_batch: int) -> Iterator[tuple[Indices, int]]:
+def _batches(lengths: Indices, device: torch.device) -> Iterator[tuple[Indices, int]]:
     """Group series of similar length. Yield their rows, and the length to pad them to."""
     order = np.argsort(lengths, kind="stable")
     sorted_lengths, first = lengths[order], 0
@@ -64,7 +64,9 @@ def _batches(lengths: Indices, steps_per_batch: int) -> Iterator[tuple[Indices, 
         ceiling = rounded_length(int(sorted_lengths[first]))
         stop = int(np.searchsorted(sorted_lengths, ceiling, side="right"))
         n_steps = int(sorted_lengths[stop - 1])
-        size = max(1, steps_per_batch // n_steps)
+        size = max(1, _STEPS_PER_BATCH // n_steps)
+        if device.type == "cpu":
+            size = min(size, torch.get_num_threads() * max(1, _STEPS_PER_THREAD // n_steps))
         for start in range(first, stop, size):
             yield order[start : min(start + size, stop)], n_steps
         first = stop

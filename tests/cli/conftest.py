@@ -10,7 +10,7 @@ import torch
 from softclt.cli import evaluate, train
 
 REPOSITORY = Path(__file__).parents[2]
-SMALL = ["+experiment=ucr", "method.n_features=12", "method.width=8", "trainer.accelerator=cpu"]
+SMALL = ["+experiment=ucr", "method.n_features=32", "method.width=32", "trainer.accelerator=cpu"]
 
 
 class Commands:

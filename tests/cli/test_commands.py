@@ -15,7 +15,7 @@ def test_train_then_evaluate(run, capsys):
     metrics = run.metrics("é (1)")
     assert metrics["accuracy"] > 0.75
     assert f"{metrics['auprc']:.4f}" in capsys.readouterr().out
-    assert OmegaConf.load("é (1)/config.yaml").method.width == 8
+    assert OmegaConf.load("é (1)/config.yaml").method.width == 32
     with open("é (1)/logs/version_0/metrics.csv") as file:
         rows = list(csv.DictReader(file))
     assert [row["step"] for row in rows] == ["10", "20", "25"]

@@ -44,6 +44,11 @@ print(len(recorder.buffer) > 0, "torch" in sys.modules)
     assert runs == ["True False\n", "False False\n"]
 
 
+def test_the_encoder_is_right_with_narrow_vectors():
+    tests = "tests/networks/test_encoder.py -k numba-8 -p no:cacheprovider"
+    assert "1 passed" in run_python("-m", "pytest", *tests.split(), NUMBA_CPU_NAME="generic")
+
+
 def test_narrow_vectors_give_the_same_bits():
     program = """
 import numpy as np

@@ -1,3 +1,5 @@
+import multiprocessing
+import threading
 import time
 
 import pytest
@@ -26,3 +28,16 @@ def test_an_interrupt_drops_the_remaining_tasks():
     with pytest.raises(KeyboardInterrupt):
         run_ranges(task, 1000, 1e12)
     assert len(started) < 500
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_work_after_a_fork():
+    def meet():
+        barrier = threading.Barrier(2, timeout=20)
+        run_ranges(lambda *_: barrier.wait(), 2, 1e12, n_threads=2)
+
+    meet()
+    child = multiprocessing.get_context("fork").Process(target=meet)
+    child.start()
+    child.join()
+    assert child.exitcode == 0

@@ -59,9 +59,10 @@ def test_matches_the_slow_version(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("scale", [0.1, 3.0])
-def test_large_float32_tiles_match_float64(rng, scale):
+def test_large_float32_tiles_match_float64(rng, scale, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     z = torch.tensor(
-        rng.normal(size=(2, 2, 330, 100)) * scale, dtype=torch.float32, requires_grad=True
+        rng.normal(size=(2, 2, 330, 96)) * scale, dtype=torch.float32, requires_grad=True
     )
     D, loss = torch.rand(2, 2, generator=torch.Generator().manual_seed(0)), SoftCLTLoss()
     single, double = loss(*z, D, [330, 301]), loss(*z.double(), D, [330, 301]).float()

@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from softclt.networks import Encoder
+from softclt.networks.convolution import Block
 from tests import references
 
 
@@ -10,13 +11,27 @@ def test_parameter_count():
     assert sum(p.numel() for p in Encoder(1).parameters()) == 637_248
 
 
-# These shapes reach every way of computing a convolution.
-@pytest.mark.parametrize(("n_series", "n_steps"), [(1, 1), (3, 21), (8, 90), (9, 300), (3, 1100)])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_a_padded_batch_matches_plain_convolutions_of_each_series(rng, device, n_series, n_steps):
+@pytest.fixture
+def three_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(("n_series", "n_steps"), [(1, 1), (3, 21), (8, 130), (2, 1100)])
+@pytest.mark.parametrize("path", ["numba", "torch", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.usefixtures("three_threads")
+def test_a_padded_batch_matches_plain_convolutions_of_each_series(
+    rng, monkeypatch, path, n_series, n_steps
+):
     torch.manual_seed(0)
-    encoder = Encoder(2, n_features=7, width=5).to(device, torch.float64)
-    x = torch.tensor(rng.normal(size=(n_series, n_steps, 2)), device=device)
+    device, dtype = "cuda" if path == "cuda" else "cpu", torch.float64
+    if path == "numba":
+        dtype = torch.float32
+        monkeypatch.delattr(Block, "forward")
+    encoder = Encoder(2, n_features=96, width=32).to(device, dtype)
+    x = torch.tensor(3 * rng.normal(size=(n_series, n_steps, 2)), dtype=dtype, device=device)
     x[torch.rand(x.shape) < 0.3] = torch.nan
     visible = torch.rand(n_series, n_steps, device=device) < 0.7
     lengths = torch.tensor([n_steps, *rng.integers(1, n_steps + 1, n_series - 1)], device=device)
@@ -30,7 +45,8 @@ def test_a_padded_batch_matches_plain_convolutions_of_each_series(rng, device, n
         (z, torch.autograd.grad(z.sin().sum(), list(weights.values())))
         for z in (encoder(x, lengths, visible, steps), torch.stack(expected))
     )
-    assert_close(ours, theirs)
+    tolerance = 1e-4 if path == "numba" else 1e-9
+    assert_close(ours, theirs, rtol=tolerance, atol=tolerance)
 
 
 def test_one_missing_channel_leaves_the_others():

@@ -13,6 +13,7 @@ from softclt.kernels.warping import Warping
 from softclt.series import Floats
 
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+called: Any = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 inlined: Any = njit(
     forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
@@ -29,14 +30,14 @@ class Variant(NamedTuple):
     source_checksum: int
 
 
-_SOURCE_CHECKSUM = zlib.crc32(
+SOURCE_CHECKSUM = zlib.crc32(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 )
 
 
 @cache
 def _variant(soft: bool, absolute: bool, counted: bool, univariate: bool) -> Variant:
-    return Variant(soft, absolute, counted, univariate, _SOURCE_CHECKSUM)
+    return Variant(soft, absolute, counted, univariate, SOURCE_CHECKSUM)
 
 
 def variant_of(warping: Warping, n_channels: int) -> Variant:

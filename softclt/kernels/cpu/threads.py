@@ -5,9 +5,11 @@ not, and they leave the caller free to draw progress and to see Ctrl-C.
 """
 
 import math
+import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 
 from numba.core import config
 
@@ -24,11 +26,24 @@ def max_threads() -> int:
     return int(config.NUMBA_NUM_THREADS)
 
 
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Starting threads for each call would take a tenth of a short training step.
+
+    Threads do not survive a fork, so each process has its own pool.
+    """
+    return ThreadPoolExecutor(max(os.cpu_count() or 1, max_threads()), "softclt")
+
+
 def run_ranges(
-    task: Callable[[int, int], object], n_items: int, work: float, advance: Advance | None = None
+    task: Callable[[int, int], object],
+    n_items: int,
+    work: float,
+    advance: Advance | None = None,
+    n_threads: int | None = None,
 ) -> None:
     """Call `task(first, stop)` on ranges that together cover `range(n_items)`."""
-    n_threads = max(1, min(max_threads(), n_items, int(work / _WORTH_A_THREAD)))
+    n_threads = max(1, min(n_threads or max_threads(), n_items, int(work / _WORTH_A_THREAD)))
     n_tasks = n_threads * _TASKS_PER_THREAD if n_threads > 1 else 1
     n_tasks = min(n_items, max(n_tasks, math.ceil(work / _WORK_PER_TASK)))
     # Callers sort by rising cost, and the costly tasks should not come last.
@@ -52,8 +67,12 @@ def run_ranges(
 
     if n_threads == 1:
         return drain()
-    with ThreadPoolExecutor(n_threads - 1) as pool:
-        helpers = [pool.submit(drain) for _ in range(n_threads - 1)]
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(n_threads - 1)]
+    try:
         drain()
-        for helper in helpers:
-            helper.result()
+    finally:
+        # A helper that has not started is queued behind another caller's work, and is not needed.
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()

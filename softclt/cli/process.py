@@ -1,0 +1,19 @@
+"""Settings for a process that is ours alone. The library never applies them."""
+
+import ctypes
+import os
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    """Call this before torch is imported."""
+    # Torch's idle threads spin for milliseconds, on the cores that our own kernels need next.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    # Otherwise glibc returns each step's activations to the system, and faults them in again.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
