@@ -14,7 +14,7 @@ from softclt.networks.convolution import rounded_length
 from softclt.series import Floats, Indices, as_collection
 
 # A CPU thread is fastest when its activations fit its cache. The second bounds a batch's memory.
-_STEPS_PER_THREAD, _STEPS_PER_BATCH = 2**11, 2**18
+_STEPS_PER_THREAD, _STEPS_PER_BATCH = 2**13, 2**18
 
 
 @dataclass
