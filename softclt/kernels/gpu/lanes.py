@@ -84,12 +84,13 @@ def lanes_kernel(
             for top in range(n - tl.cdiv(n, ROWS) * ROWS, n, ROWS):
                 tl.debug_barrier()
                 first = tl.maximum(top + any_lowest, 0)
+                has_left = tl.zeros([LANES], tl.int32) + first > 0
                 # Every path starts left of row -1.
-                diagonal = tl.load(totals + (first - 1) * LANES, first > 0, INF)
+                diagonal = tl.load(totals + (first - 1) * LANES, has_left, INF)
                 diagonal = tl.where(top == 0, 0, diagonal)
                 diagonal_count = zero
                 if COUNTED:
-                    diagonal_count = tl.load(counts + (first - 1) * LANES, first > 0, 0)
+                    diagonal_count = tl.load(counts + (first - 1) * LANES, has_left, 0)
                 lefts = ()
                 left_counts = ()
                 for r in tl.static_range(ROWS):
